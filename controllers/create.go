@@ -45,7 +45,7 @@ func (r *reconciler) create(ctx context.Context, p *plan.Plan, seen *lifecycle.O
 		return nil, nil
 	}
 
-	if err := r.addPullSecrets(ctx, objects.Pods...); err != nil {
+	if err := r.addPullSecrets(ctx, objects.Pods); err != nil {
 		return nil, err
 	}
 	seen.Warnings = objects.Warnings

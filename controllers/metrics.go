@@ -17,7 +17,8 @@ import (
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
 
 // reportJobs runs only in the leader, so that a sum over all replicas has each job once. The
-// registry is the whole process's, and so only a manager that serves it may fill it.
+// registry is the whole process's, and so only a manager that serves it may fill it. Any other
+// still follows the jobs, which is how the counts of namespaces that are gone get dropped.
 func reportJobs(informers cache.Informers, jobs *metrics.Jobs, served bool) manager.RunnableFunc {
 	return func(ctx context.Context) error {
 		informer, err := informers.GetInformer(ctx, &v1alpha1.MPIGPUJob{}, cache.BlockUntilSynced(false))

@@ -3,8 +3,6 @@ package controllers
 import (
 	"context"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
@@ -24,12 +22,12 @@ func (a access) prerequisites(ctx context.Context, party ordering.Party, account
 		seen.ClaimRefusal = refusal(createOnce(ctx, a, resources.Claim(party.Object, lacking)))
 	}
 	if lacking != nil && seen.ClaimRefusal == nil {
-		// A client makes this pod to reach the files, and can read neither the settings nor the account.
-		porter := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: party.Object.GetNamespace()}, Spec: corev1.PodSpec{ServiceAccountName: account}}
-		if err := a.addPullSecrets(ctx, porter); err != nil {
+		// A client makes a pod to reach the files, and can read neither the settings nor the account.
+		secrets, err := a.defaultPullSecrets(ctx, party.Object.GetNamespace(), account)
+		if err != nil {
 			return seen, err
 		}
-		seen.Workspace = &v1alpha1.WorkspaceStatus{ClaimName: lacking.ClaimName, AgentImage: a.agent.Name, AgentPullSecrets: porter.Spec.ImagePullSecrets}
+		seen.Workspace = &v1alpha1.WorkspaceStatus{ClaimName: lacking.ClaimName, AgentImage: a.agent.Name, AgentPullSecrets: secrets}
 	}
 	c := a.catalog(ctx, party.Object.GetNamespace())
 	seen.After = ordering.Judge(party, c)

@@ -62,7 +62,7 @@ type access struct {
 	agent  resources.AgentImage
 	limits config.Limits
 	// pullSecrets name the Secrets with which pods pull the agent's image.
-	pullSecrets []string
+	pullSecrets []corev1.LocalObjectReference
 }
 
 // NewManager returns a manager that runs the controllers. It sets the scheme and the cache of
@@ -97,8 +97,9 @@ func NewManager(ctx context.Context, cluster *rest.Config, manager ctrl.Options,
 		clock:  clock.RealClock{},
 		agent:  resources.AgentImage{Name: options.AgentImage, PullPolicy: options.AgentPullPolicy},
 		limits: limits,
-
-		pullSecrets: options.Settings.AgentPullSecrets,
+	}
+	for _, name := range options.Settings.AgentPullSecrets {
+		shared.pullSecrets = append(shared.pullSecrets, corev1.LocalObjectReference{Name: name})
 	}
 	counts := metrics.New(shared.clock)
 	if err := mgr.Add(reportJobs(mgr.GetCache(), counts, manager.Metrics.BindAddress != "0")); err != nil {

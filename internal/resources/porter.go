@@ -48,7 +48,7 @@ func Porter(owner metav1.Object, kind string, spec *v1alpha1.MPIGPUJobSpec, in I
 	shunQuarantine(&pod.Spec)
 	pod.Spec.ImagePullSecrets = launcher.ImagePullSecrets
 	if status := workspaceStatusOf(owner); status != nil {
-		addPullSecrets(&pod.Spec, status.AgentPullSecrets...)
+		pod.Spec.ImagePullSecrets = WithPullSecrets(pod.Spec.ImagePullSecrets, status.AgentPullSecrets...)
 	}
 	if p.Workspace.Copied {
 		actAs(&pod.Spec, launcher)

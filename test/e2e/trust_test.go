@@ -74,18 +74,14 @@ var _ = Describe("The manager", Serial, func() {
 	})
 
 	It("hands a running job to a standby when the leader goes", func(ctx context.Context) {
-		leader := func() string {
-			pod, _, _ := strings.Cut(kubectl(ctx, "-n", system, "get", "lease", "mpigpu-manager", "-o", "jsonpath={.spec.holderIdentity}"), "_")
-			return pod
-		}
 		DeferCleanup(scaleManager, 1)
 		scaleManager(ctx, 2)
 		j := submit(ctx, untilTold)
 		j.await(ctx, v1alpha1.ReasonStarted)
 
-		first := leader()
+		first := leadingPod(ctx)
 		kubectl(ctx, "-n", system, "delete", "pod", first)
-		Eventually(leader).ShouldNot(BeElementOf(first, ""))
+		Eventually(leadingPod).WithContext(ctx).ShouldNot(BeElementOf(first, ""))
 		j.finish(ctx)
 		Expect(j.output(ctx)).To(haveLines("told"))
 	})
