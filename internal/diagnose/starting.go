@@ -36,7 +36,7 @@ func starting(p *plan.Plan, e Evidence, now time.Time) Finding {
 			slowest = cmp.Or(slowest, pod)
 		}
 		if step.blocked != nil && finding.Message == "" {
-			finding = blocked(pod, *step.blocked)
+			finding = blocked(pod, *step.blocked, e.Pods.Launcher.Spec.Containers[0].Image)
 		}
 	}
 
@@ -121,7 +121,7 @@ func isSidecar(pod *corev1.Pod, name string) bool {
 	return slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == name && c.RestartPolicy != nil })
 }
 
-func blocked(pod *corev1.Pod, c corev1.ContainerStatus) Finding {
+func blocked(pod *corev1.Pod, c corev1.ContainerStatus, operatorImage string) Finding {
 	state := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{Reason: "it keeps exiting"})
 	words := sentence(cmp.Or(state.Message, state.Reason))
 	at := site{pod: pod.Name, node: pod.Spec.NodeName}
@@ -136,9 +136,14 @@ func blocked(pod *corev1.Pod, c corev1.ContainerStatus) Finding {
 	case slices.Contains([]string{
 		"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed",
 	}, state.Reason):
+		advice := "Check the name, imagePullPolicy and imagePullSecrets."
+		if c.Image == operatorImage {
+			advice = "Every job needs this image, which is the operator's. An administrator must put it on the node, " +
+				"or give this namespace the Secrets that the setting agentPullSecrets names."
+		}
 		return Finding{
 			Phase: v1alpha1.PhaseStarting, Reason: v1alpha1.ReasonImagePullFailed, Pod: at.pod, Node: at.node,
-			Message: fmt.Sprintf("Node %s cannot get the image %q: %s Check the name, imagePullPolicy and imagePullSecrets.", at.node, c.Image, words),
+			Message: fmt.Sprintf("Node %s cannot get the image %q: %s %s", at.node, c.Image, words, advice),
 		}
 	default:
 		return cannotStart(pod, fmt.Sprintf("Container %s of pod %s", c.Name, pod.Name), words)
