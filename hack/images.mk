@@ -46,6 +46,9 @@ bin/images/simplempi.tar: images/simplempi/Dockerfile $(SIMPLEMPI_SOURCES) $(CUD
 	$(call archive,localhost/simplempi:dev,simplempi,--layers --volume $(CUDA):/usr/local/cuda:ro \
 		--build-arg BUILD_BASE=$(DEBIAN_BASE) --build-arg RUNTIME_BASE=$(DEBIAN_BASE) .)
 
+bin/images/registry.tar: images/registry/Dockerfile | image-tools
+	$(call archive,localhost/registry:dev,registry,--build-arg BASE=$(DEBIAN_BASE) images/registry)
+
 TEST_IMAGES := $(patsubst %,bin/images/test-%.tar,openmpi4 openmpi5 mpich intelmpi twompis nonroot)
 
 $(TEST_IMAGES): bin/images/test-%.tar: $(wildcard images/test/*) $(OPENMPI5)/.installed $(MPICH)/.installed $(INTELMPI)/.installed | image-tools

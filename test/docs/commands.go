@@ -37,9 +37,9 @@ var Exceptions = map[string]Exception{
 	"make test":         {Covered: ".ci/run is this command."},
 
 	"kubectl apply -f dist/install.yaml":       {Covered: "test/e2e/install_test.go"},
-	"make push REGISTRY=registry.example/team": {Covered: "No test runs the target. hack/internal/release/release_test.go pushes to a registry of its own."},
+	"make push REGISTRY=registry.example/team": {Covered: "test/e2e/registry_test.go"},
 	"make images plugin":                       {Covered: "No test runs make images. make cluster-up builds the same Dockerfiles, with buildah."},
-	"make deploy":                              {Covered: "No test runs the target. make cluster-up applies the same config/default."},
+	"make deploy":                              {Covered: "test/e2e/install_test.go"},
 
 	"kind load docker-image localhost/mpigpu:dev localhost/simplempi:dev": {Covered: "Never run."},
 }

@@ -114,10 +114,24 @@ var _ = Describe("From outside the checkout, on a cluster without the operator,"
 		Entry("kubectl apply -f, and the plugin works from its archive",
 			"kubectl apply -f v0.0.1/install.yaml", first, "tar -xf v0.0.1/kubectl-mpigpu-linux-*.tar.gz", ` v0\.0\.1, `),
 		Entry("helm install", helmInstall, first, "tar -xf v0.0.1/kubectl-mpigpu-linux-*.tar.gz", ` v0\.0\.1, `),
+		Entry("make deploy", `make -C "$CHECKOUT" deploy IMG=localhost/mpigpu:v0.0.1`, first, "tar -xf v0.0.1/kubectl-mpigpu-linux-*.tar.gz", ` v0\.0\.1, `),
 		Entry("kubectl apply -k of a git URL, and the plugin works from a clone",
 			`kubectl apply -k "file://$PWD/mpigpu.git//config/default"`, "dev",
 			`git clone --quiet "file://$PWD/mpigpu.git" clone; make -C clone plugin; cp clone/bin/kubectl-mpigpu .`, ` v\d+\.\d+\.\d+(-\d*-?g[0-9a-f]+|-rc.*)?, `),
 	)
+
+	It("make undeploy leaves neither a running job nor the operator", func(ctx context.Context) {
+		folder.sh(ctx, `make -C "$CHECKOUT" deploy`)
+		awaitOperator(ctx)
+		j := submit(ctx, untilTold)
+		j.await(ctx, v1alpha1.ReasonStarted)
+		folder.sh(ctx, `make -C "$CHECKOUT" undeploy`)
+		Expect(j.pods(ctx)).To(BeEmpty())
+		Expect(kubectl(ctx, "get", "customresourcedefinitions,clusterroles,namespaces", "-o", "name")).NotTo(ContainSubstring("mpigpu"))
+
+		folder.sh(ctx, `make -C "$CHECKOUT" deploy`) // The namespace's clean-up needs the CRD.
+		awaitOperator(ctx)
+	})
 
 	It("a job runs through helm upgrade and the loss of the leader, in one attempt", func(ctx context.Context) {
 		folder.release(ctx, second)
