@@ -56,9 +56,9 @@ test: cluster-prerequisites $(LINT)/.installed ## Check generated code, lint, an
 lane-lint:
 	@$(MAKE) SIDE_BY_SIDE= verify lint
 lane-test:
-	@$(MAKE) SIDE_BY_SIDE= test-cuda bin/images/simplempi.tar $(TEST_IMAGES) $(CONTAINERD)/.installed test-unit
+	@$(MAKE) SIDE_BY_SIDE= test-cuda bin/images/simplempi.tar $(TEST_IMAGES) $(CONTAINERD)/.installed test-unit test-install test-gitops
 
-test-all: test test-oldest test-gitops test-install test-e2e test-race test-dist test-cluster test-arm64 test-slow test-ipv6 test-kueue chaos ## Run those and all the other tests
+test-all: test test-oldest test-e2e test-race test-dist test-cluster test-arm64 test-slow test-ipv6 test-kueue chaos ## Run those and all the other tests
 
 # `make lint` has vet, which would take another minute here.
 test-unit: $(K8S)/.installed ## Run the unit and envtest tests; needs no root
@@ -93,7 +93,7 @@ test-jobs: ## Run the core end-to-end tests and a short chaos run, on one cluste
 test-e2e: ## Run the end-to-end tests on the embedded cluster [FOCUS=regexp]
 	$(call on-cluster,,$(call e2e,!slow && !bench && !ipv6 && !kueue))
 
-test-slow: bin/helm ## Run those with large images, many workers, lost nodes or other installations
+test-slow: bin/helm bin/images/registry.tar ## Run those with large images, many workers, lost nodes or other installations
 	$(call on-cluster,example-images,$(call e2e,slow))
 
 test-ipv6: ## Run jobs on a cluster with only IPv6 addresses

@@ -16,7 +16,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 240
     env:
-      TARGET: ${{ github.event_name == 'schedule' && 'test-all' || 'test test-oldest test-gitops test-install' }}
+      TARGET: ${{ github.event_name == 'schedule' && 'test-all' || 'test test-oldest' }}
     steps:
     - uses: actions/checkout@v4
       with: {persist-credentials: false}

@@ -112,7 +112,7 @@ var _ = Describe("A failure", func() {
 })
 
 var _ = Describe("A running job", func() {
-	It("can be suspended, resumed and cancelled, and each time saves its state", func(ctx context.Context) {
+	It("can be suspended, resumed and cancelled, and each time saves its state", core, func(ctx context.Context) {
 		j := submit(ctx, savesOnTerm+"retries: {onDisruption: 0}")
 		j.await(ctx, v1alpha1.ReasonStarted)
 		j.awaitLog(ctx, "up 0", "up 1")

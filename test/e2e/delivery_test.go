@@ -30,7 +30,7 @@ var _ = Describe("The agent", func() {
 	)
 
 	// It restarts the manager, which remembers the image.
-	It("is copied after all for an image that is not root's, which costs its first job no attempt and the next no time", Serial, func(ctx context.Context) {
+	It("is copied after all for an image that is not root's, which costs its first job no attempt and the next no time", Serial, core, func(ctx context.Context) {
 		scaleManager(ctx, 0)
 		scaleManager(ctx, 1)
 		for _, falseStart := range []bool{true, false} {

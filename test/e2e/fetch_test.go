@@ -40,7 +40,7 @@ func (d desk) fetch(args ...string) string {
 }
 
 var _ = Describe("Fetching", func() {
-	It("brings the output and the results of a job that lost a worker, once it has ended", func(ctx context.Context) {
+	It("brings the output and the results of a job that lost a worker, once it has ended", core, func(ctx context.Context) {
 		d := newDesk(ctx)
 		d.write("solve", "#!/bin/sh\necho \"$(cat input) on $(hostname)\" >result-$SLURM_PROCID\n")
 		d.write("input", "42")

@@ -15,7 +15,7 @@ import (
 var _ = Describe("A job's name", func() {
 	saying := func(word string) string { return "nodes: 2\ncommand: [sh, -c, 'echo " + word + " $(hostname)']" }
 
-	It("may be any legal one, also in two namespaces at once", func(ctx context.Context) {
+	It("may be any legal one, also in two namespaces at once", core, func(ctx context.Context) {
 		here, there := newNamespace(ctx), newNamespace(ctx)
 		long := strings.Repeat("a.", 126)
 		jobs := map[string]job{

@@ -60,7 +60,7 @@ srun sh -c 'hostname > part.$SLURM_PROCID'
 		Expect(d.read("log.txt")).To(Equal("sorry\n"))
 	})
 
-	It("reads the results of the array that it follows, which may then be deleted", func(ctx context.Context) {
+	It("reads the results of the array that it follows, which may then be deleted", core, func(ctx context.Context) {
 		d := newDesk(ctx)
 		d.write("base", "100\n")
 		d.write("sweep.sh", `#!/bin/bash

@@ -65,7 +65,7 @@ var _ = Describe("doctor --run", Serial, func() {
 	var d desk
 	BeforeEach(func(ctx context.Context) { d = newDesk(ctx) })
 
-	It("loads each GPU and measures the link, under the restricted profile", func(ctx context.Context) {
+	It("loads each GPU and measures the link, under the restricted profile", core, func(ctx context.Context) {
 		t := newDesk(ctx, "pod-security.kubernetes.io/enforce=restricted").trial(ctx, "--hosts", "node3,node4")
 		t.wantHealthy(2)
 		Expect(t.Nodes).To(ContainElements(

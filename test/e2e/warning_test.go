@@ -17,7 +17,7 @@ var _ = Describe("A walltime warning", func() {
 		waiting = `trap "echo saved on $(hostname); exit" USR2; while :; do sleep 0.1; done`
 	)
 
-	It("reaches a script's shell, and not its ranks", func(ctx context.Context) {
+	It("reaches a script's shell, and not its ranks", core, func(ctx context.Context) {
 		j := submit(ctx, limit+"walltimeWarning: {"+before+`}
 			script: |
 			  trap 'echo warned; touch /tmp/saved' USR1

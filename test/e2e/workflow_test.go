@@ -46,7 +46,7 @@ var _ = Describe("A workflow of manifests", func() {
 		}
 	})
 
-	It("hands the files of expired tasks to the job for their failure, and leaves nothing behind", func(ctx context.Context) {
+	It("hands the files of expired tasks to the job for their failure, and leaves nothing behind", core, func(ctx context.Context) {
 		ns := newNamespace(ctx)
 		sweep := ns.applyArray(ctx, `{apiVersion: mpigpu.dev/v1alpha1, kind: MPIGPUJobArray, metadata: {name: sweep}, spec: {indexes: "0-1", template: {spec: {
 			image: "localhost/simplempi:dev", gpusPerNode: 0, workspace: {}, ttlSecondsAfterFinished: 0,
