@@ -88,9 +88,9 @@ linters:
           deny:
           - {pkg: mpigpu.dev/mpigpu/controllers, desc: controllers come last}
         product:
-          files: ["${config-path}/{cmd,controllers,internal}/**", "!$test"]
+          files: ["${config-path}/{cmd,controllers,internal}/**", "!${config-path}/internal/testkit/**", "!$test"]
           deny:
-          - {pkg: mpigpu.dev/mpigpu/test/, desc: the product does not link its tests}
+          - {pkg: mpigpu.dev/mpigpu/internal/testkit, desc: the product does not link its tests}
           - {pkg: mpigpu.dev/mpigpu/pkg/mpigputest, desc: the product does not link its tests}
   exclusions:
     presets: [std-error-handling]

@@ -13,7 +13,7 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 var stopped = fixture.Reported(contract.Report{Outcome: contract.Stopped, Settled: true})

@@ -18,8 +18,8 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/notify"
-	"mpigpu.dev/mpigpu/test/fixture"
-	"mpigpu.dev/mpigpu/test/mailserver"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/mailserver"
 )
 
 // receiver is a webhook's server.

@@ -17,7 +17,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/config"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/delivery"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 func restartWith(change func()) {

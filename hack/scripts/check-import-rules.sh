@@ -19,7 +19,7 @@ not-agent controllers $ours/internal/agent/ssh
 not-plugin cmd/manager $ours/internal/jobclient
 below-programs internal/doctor $ours/internal/cli
 below-controllers internal/batch/slurm $ours/controllers
-product cmd/agent $ours/test/fixture"
+product cmd/agent $ours/internal/testkit/fixture"
 
 module=$(cd "$(mktemp -d)" && pwd -P)
 trap 'rm -rf "$module"' EXIT

@@ -15,7 +15,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/array"
 	"mpigpu.dev/mpigpu/internal/diagnose"
 	"mpigpu.dev/mpigpu/internal/ordering"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 // state is something that has happened to a task.

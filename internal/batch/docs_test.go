@@ -12,7 +12,7 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/batch"
 	"mpigpu.dev/mpigpu/internal/batch/profile"
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 func read(t *testing.T, path string) string {

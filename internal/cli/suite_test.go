@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 // These tests have a real API server, and a user with the shipped roles. They play the operator's part.

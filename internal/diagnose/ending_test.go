@@ -9,7 +9,7 @@ import (
 
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/diagnose"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 var released = reported(contract.Report{Outcome: contract.Released})

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"mpigpu.dev/mpigpu/internal/contract"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 func TestTroubleWithFiles(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"mpigpu.dev/mpigpu/internal/contract"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 func TestAFailedPreflight(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/plan"
 	"mpigpu.dev/mpigpu/internal/queue"
 	"mpigpu.dev/mpigpu/internal/room"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 type scenario struct {

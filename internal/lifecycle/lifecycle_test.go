@@ -18,7 +18,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/diagnose"
 	"mpigpu.dev/mpigpu/internal/lifecycle"
 	"mpigpu.dev/mpigpu/internal/plan"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/lifecycle"
 	"mpigpu.dev/mpigpu/internal/ordering"
 	"mpigpu.dev/mpigpu/internal/plan"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 func TestPrerequisites(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/lifecycle"
 	"mpigpu.dev/mpigpu/internal/plan"
 	"mpigpu.dev/mpigpu/internal/room"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 // The same cases run every time. Flags on the command line choose others.

@@ -13,7 +13,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/array"
 	"mpigpu.dev/mpigpu/internal/ordering"
 	"mpigpu.dev/mpigpu/internal/plan"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 // namespace is a Catalog.

@@ -15,7 +15,7 @@ import (
 
 	"mpigpu.dev/mpigpu/internal/plan"
 	"mpigpu.dev/mpigpu/internal/queue"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files; then check them again as docs/queues.md says")

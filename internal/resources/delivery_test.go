@@ -6,7 +6,7 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/plan"
 	"mpigpu.dev/mpigpu/internal/resources"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 func buildWithImageVolumes(t *testing.T, job *v1alpha1.MPIGPUJob, in resources.Inputs) resources.Objects {

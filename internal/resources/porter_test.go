@@ -7,7 +7,7 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/resources"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 func porterOf(t *testing.T, job *v1alpha1.MPIGPUJob, restricted bool) *corev1.Pod {

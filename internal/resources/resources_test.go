@@ -15,7 +15,7 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/plan"
 	"mpigpu.dev/mpigpu/internal/resources"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 func buildJob(t *testing.T, job *v1alpha1.MPIGPUJob, restricted bool) resources.Objects {

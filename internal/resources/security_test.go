@@ -8,7 +8,7 @@ import (
 	"k8s.io/pod-security-admission/policy"
 	"k8s.io/utils/ptr"
 
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 func TestPodSecurity(t *testing.T) {

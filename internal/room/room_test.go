@@ -15,7 +15,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/plan"
 	"mpigpu.dev/mpigpu/internal/resources"
 	"mpigpu.dev/mpigpu/internal/room"
-	"mpigpu.dev/mpigpu/test/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
 // lab has 4, 2 and 2 GPUs on a, b and c, where c is tainted, and a head node with none.

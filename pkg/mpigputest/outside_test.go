@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 // environment is read before any test has changed it.

@@ -10,7 +10,7 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/config/crd"
-	"mpigpu.dev/mpigpu/test/compatibility"
+	"mpigpu.dev/mpigpu/internal/testkit/compatibility"
 )
 
 type schema = apiextensionsv1.JSONSchemaProps

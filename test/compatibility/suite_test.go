@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"mpigpu.dev/mpigpu/test/compatibility"
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/compatibility"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 var (

@@ -20,7 +20,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/batch/mpijob"
 	"mpigpu.dev/mpigpu/internal/batch/profile"
 	"mpigpu.dev/mpigpu/internal/config"
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 // manifest is a YAML file, or a block or a here-document of a page.

@@ -9,8 +9,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"mpigpu.dev/mpigpu/test/docs"
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/docs"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 var checkout = os.DirFS(testenv.Path())

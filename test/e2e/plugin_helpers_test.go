@@ -17,7 +17,7 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/plan"
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 // desk is a user with a namespace and a folder, in which they run the plugin.

@@ -13,7 +13,7 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/array"
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 // applyArray applies manifests, and returns a function that reads the array called sweep.

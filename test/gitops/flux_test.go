@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 const forced = "annotations: {kustomize.toolkit.fluxcd.io/force: enabled}"

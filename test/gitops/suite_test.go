@@ -23,8 +23,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 	"mpigpu.dev/mpigpu/pkg/mpigputest"
-	"mpigpu.dev/mpigpu/test/fixture"
 )
 
 var (

@@ -21,7 +21,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/batch/profile"
 	"mpigpu.dev/mpigpu/internal/config"
 	"mpigpu.dev/mpigpu/internal/queue"
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 const chart = "charts/mpigpu"

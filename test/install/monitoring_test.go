@@ -28,8 +28,8 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
-	"mpigpu.dev/mpigpu/test/fixture"
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 var monitoring = testenv.Path("config", "monitoring")

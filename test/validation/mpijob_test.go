@@ -12,7 +12,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/batch/mpijob"
 	"mpigpu.dev/mpigpu/internal/plan"
 	"mpigpu.dev/mpigpu/internal/resources"
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 var _ = It("accepts converted MPIJobs, and their pods", func(ctx context.Context) {

@@ -22,7 +22,7 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/notify"
 	"mpigpu.dev/mpigpu/internal/notify/deliver"
-	"mpigpu.dev/mpigpu/test/mailserver"
+	"mpigpu.dev/mpigpu/internal/testkit/mailserver"
 )
 
 var (

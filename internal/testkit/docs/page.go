@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 // Page is a Markdown file.

@@ -100,7 +100,7 @@ func (s Step) Script() (string, error) {
 		if exception, listed := Exceptions[command]; listed {
 			command = exception.Instead
 		} else if !slices.Contains(harmless, program) {
-			return "", fmt.Errorf("line %d: the tests cannot run %q; add it to Exceptions in test/docs/commands.go", s.Line, command)
+			return "", fmt.Errorf("line %d: the tests cannot run %q; add it to Exceptions in internal/testkit/docs/commands.go", s.Line, command)
 		}
 		script.WriteString(command + "\n")
 	}

@@ -14,8 +14,8 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"mpigpu.dev/mpigpu/test/fixture"
-	"mpigpu.dev/mpigpu/test/testenv"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
 // The files of a release.

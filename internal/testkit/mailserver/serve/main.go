@@ -6,7 +6,7 @@ import (
 	"log"
 	"os"
 
-	"mpigpu.dev/mpigpu/test/mailserver"
+	"mpigpu.dev/mpigpu/internal/testkit/mailserver"
 )
 
 func main() {

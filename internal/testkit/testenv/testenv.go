@@ -18,7 +18,7 @@ import (
 // Path returns the path of a file of the checkout.
 func Path(names ...string) string {
 	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(here), "..", "..", filepath.Join(names...))
+	return filepath.Join(filepath.Dir(here), "..", "..", "..", filepath.Join(names...))
 }
 
 // Start starts etcd and the API server, and returns an administrator's client.
