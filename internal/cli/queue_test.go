@@ -69,6 +69,7 @@ var _ = Describe("cancel, hold and release", func() {
 		Expect(succeed(ctx, "release", idOf(job))).To(Equal("job " + idOf(job) + " (" + job.Name + ") released\n"))
 		Expect(refuse(ctx, "cancel", "other", idOf(job))).To(ContainSubstring(`no job or array "other"`))
 		Expect(theJob(ctx).Spec).To(And(HaveField("Suspend", false), HaveField("Cancel", true)))
+		Expect(theJob(ctx).ManagedFields).To(ContainElement(HaveField("Manager", "mpigpu")), "or Flux would undo it")
 	})
 
 	It("leave a job alone that has ended", func(ctx context.Context) {

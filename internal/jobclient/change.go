@@ -11,6 +11,9 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 )
 
+// fieldOwner replaces the program's name. Flux undoes the changes of any whose name starts with kubectl.
+const fieldOwner = client.FieldOwner("mpigpu")
+
 // Cancel ends a job or an array, and keeps its record.
 func (c *Client) Cancel(ctx context.Context, t Target) error {
 	return c.change(ctx, t, switches{Cancel: new(true)})
@@ -53,5 +56,5 @@ func (c *Client) change(ctx context.Context, t Target, spec switches, dropAnnota
 	if err != nil {
 		return err
 	}
-	return c.Patch(ctx, t.Object(), client.RawPatch(types.MergePatchType, body))
+	return c.Patch(ctx, t.Object(), client.RawPatch(types.MergePatchType, body), fieldOwner)
 }

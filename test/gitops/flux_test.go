@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/testkit/testenv"
@@ -26,6 +27,11 @@ func flux() *ssa.ResourceManager {
 func fluxApply(ctx context.Context, manifests string) (ssa.Action, error) {
 	options := ssa.DefaultApplyOptions()
 	options.ForceSelector = map[string]string{"kustomize.toolkit.fluxcd.io/force": "enabled"}
+	// As the controller does, it takes over the fields of all whose names start so.
+	options.Cleanup.FieldManagers = []ssa.FieldManager{
+		{Name: "kubectl", OperationType: metav1.ManagedFieldsOperationApply},
+		{Name: "kubectl", OperationType: metav1.ManagedFieldsOperationUpdate},
+	}
 	options.WaitInterval = 20 * time.Millisecond
 	all := objects(manifests)
 	flux().SetOwnerLabels(all, "jobs", "flux-system")
@@ -40,18 +46,34 @@ func fluxWait(manifests string) error {
 	return flux().Wait(objects(manifests), ssa.WaitOptions{Interval: 20 * time.Millisecond, Timeout: time.Minute, FailFast: true})
 }
 
+func (s subject) byHand(ctx context.Context, field string, flags ...string) {
+	GinkgoHelper()
+	args := []string{"patch", string(s), "solve", "--type=merge", "--patch", `{"spec": {"` + field + `": true}}`}
+	Expect(kubectl(ctx, "", append(args, flags...)...)).Error().NotTo(HaveOccurred())
+}
+
 var _ = DescribeTableSubtree("With Flux,", func(s subject) {
 	It("the same manifest changes nothing, not even a suspension by hand", func(ctx context.Context) {
 		same := manifest(string(s), forced, awkward)
 		Expect(fluxApply(ctx, same)).To(Equal(ssa.CreatedAction))
 		s.run(ctx)
-		s.patch(ctx, `{"spec": {"suspend": true}}`)
+		s.byHand(ctx, "suspend", "--field-manager=mpigpu")
 		s.await(ctx, v1alpha1.PhaseSuspended)
 		Expect(fluxApply(ctx, same)).To(Equal(ssa.UnchangedAction))
-		s.patch(ctx, `{"spec": {"cancel": true}}`)
+		s.byHand(ctx, "cancel", "--field-manager=mpigpu")
 		s.await(ctx, v1alpha1.PhaseFailed)
 		Expect(fluxApply(ctx, same)).To(Equal(ssa.UnchangedAction))
 		Expect(fluxWait(same)).To(MatchError(ContainSubstring("status: 'Failed'")))
+	})
+
+	It("what kubectl changes under its own name is undone, as the manual warns", func(ctx context.Context) {
+		same := manifest(string(s), "", "script: s")
+		Expect(fluxApply(ctx, same)).To(Equal(ssa.CreatedAction))
+		s.run(ctx)
+		s.byHand(ctx, "suspend")
+		s.await(ctx, v1alpha1.PhaseSuspended)
+		Expect(fluxApply(ctx, same)).To(Equal(ssa.ConfiguredAction))
+		Expect(s.get(ctx).Object["spec"]).NotTo(HaveKeyWithValue("suspend", true))
 	})
 
 	It("a changed manifest is a new run only if it is forced", func(ctx context.Context) {
