@@ -23,7 +23,7 @@ pack = bin/dist --programs bin/release --version $(VERSION) $(addprefix --platfo
 
 dist: dist-manifests dist-image dist-plugins ## Write a release to dist/ [REGISTRY=...] [IMAGE_PLATFORMS=...] [PLUGIN_PLATFORMS=...]
 	@cd '$(DIST)' && $(SHA256SUM) $(RELEASE_FILES) >SHA256SUMS
-	@echo "$(VERSION) is in $(DIST)/"
+	@echo "$(VERSION) is in $(DIST)/, and installs the image $(REGISTRY)/mpigpu:$(VERSION)"
 
 ifeq ($(filter push,$(MAKECMDGOALS)) $(REGISTRY),push localhost)
 $(error Say where to push, as in: make push REGISTRY=registry.example/team)

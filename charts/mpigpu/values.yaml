@@ -27,3 +27,5 @@ monitoring:
   enabled: false
   # For a Prometheus that picks them by a label.
   labels: {}
+  # The ServiceMonitor's, for a certificate of your own. Without it, none is checked.
+  tlsConfig: {}

@@ -68,8 +68,8 @@ func expectAgreement(helm, kustomize manifests) {
 }
 
 type schema struct {
-	Properties map[string]schema
-	Items      *schema
+	Properties, Definitions map[string]schema
+	Items                   *schema
 }
 
 // expectFields compares a schema with a type, as deep as the schema goes.
@@ -107,6 +107,8 @@ var _ = Describe("The chart", func() {
 		Expect(json.Unmarshal(read(testenv.Path(chart), "values.schema.json"), &values)).To(Succeed())
 		expectFields(values.Properties["settings"], reflect.TypeFor[config.Settings](), "apiVersion", "kind")
 		expectFields(values.Properties["siteProfile"], reflect.TypeFor[profile.Profile]())
+		expectFields(values.Definitions["traits"], reflect.TypeFor[profile.Traits]())
+		expectFields(values.Definitions["partition"], reflect.TypeFor[profile.Partition]())
 	})
 
 	It("passes on the values of docs/install.md", func() {
@@ -140,6 +142,13 @@ var _ = Describe("The chart", func() {
 		Expect(config.Parse([]byte(typed[corev1.ConfigMap](all, "ConfigMap/mpigpu-settings").Data["settings.yaml"]))).To(HaveField("AgentPullSecrets", BeEmpty()))
 	})
 
+	It("can drop a limit, check the metrics' certificate, and be a subchart with a condition", func() {
+		all := render(chart, "{enabled: true, resources: {limits: {memory: null}}, monitoring: {enabled: true, tlsConfig: {serverName: a}}}")
+		manager := typed[appsv1.Deployment](all, "Deployment/mpigpu-manager").Spec.Template.Spec.Containers[0]
+		Expect(manager.Resources).To(And(HaveField("Limits", BeEmpty()), HaveField("Requests", HaveLen(2))))
+		Expect(yaml.Marshal(all["ServiceMonitor/mpigpu"])).To(And(ContainSubstring("serverName: a"), Not(ContainSubstring("insecure"))))
+	})
+
 	DescribeTable("refuses", func(values, complaint string) {
 		_, err := try("helm", "template", "mpigpu", chart, "--values", write("values.yaml", values))
 		Expect(err).To(MatchError(ContainSubstring(complaint)))
@@ -149,6 +158,9 @@ var _ = Describe("The chart", func() {
 		Entry("an unknown queue", "settings: {queue: {backend: Slurm}}", "Volcano"),
 		Entry("a pattern for a namespace", "settings: {namespaces: ['team-*']}", "/settings/namespaces/0"),
 		Entry("a notifier that leads nowhere", "settings: {notifiers: [{name: a, namespaces: [b]}]}", "webhook"),
+		Entry("a misspelt field of a partition", "siteProfile: {partitions: {gpu: {gpuPerNode: 4}}}", "gpuPerNode"),
+		Entry("a walltime in days", "siteProfile: {partitions: {gpu: {walltime: 2d}}}", "/siteProfile/partitions/gpu/walltime"),
+		Entry("a misspelt field of a module", "siteProfile: {modules: {cuda: {images: a}}}", "images"),
 		Entry("a profile where the plugin would not find it", "siteProfile: {image: a}", "--namespace mpigpu-system"),
 	)
 })

@@ -7,6 +7,9 @@
     {{- $_ := set $manager "image" (print $v.image.repository ":" ($v.image.tag | default $.Chart.AppVersion)) }}
     {{- $_ = set $manager "imagePullPolicy" $v.image.pullPolicy }}
     {{- $_ = mergeOverwrite $manager.resources $v.resources }}
+    {{- range $amounts := $manager.resources }}
+      {{- range $name, $amount := $amounts }}{{ if kindIs "invalid" $amount }}{{ $_ = unset $amounts $name }}{{ end }}{{ end }}
+    {{- end }}
     {{- $_ = set $pod "tolerations" (concat $pod.tolerations $v.tolerations) }}
     {{- with $v.nodeSelector }}{{ $_ = set $pod "nodeSelector" . }}{{ end }}
     {{- with $v.imagePullSecrets }}{{ $_ = set $pod "imagePullSecrets" . }}{{ end }}

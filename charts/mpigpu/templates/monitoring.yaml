@@ -1,5 +1,8 @@
 {{- if .Values.monitoring.enabled }}
 {{- range include "mpigpu.read" (list $ "monitoring/*.yaml") | fromJsonArray }}
+  {{- if and (eq .kind "ServiceMonitor") $.Values.monitoring.tlsConfig }}
+    {{- $_ := set (first .spec.endpoints) "tlsConfig" $.Values.monitoring.tlsConfig }}
+  {{- end }}
   {{- include "mpigpu.write" (merge . (dict "metadata" (dict "labels" (deepCopy $.Values.monitoring.labels)))) }}
 {{- end }}
 ---
