@@ -23,9 +23,12 @@ jobs:
     - uses: actions/checkout@v4
       with: {persist-credentials: false}
     - uses: actions/setup-go@v5
-      with: {go-version-file: go.mod, cache: false}
+      with: {go-version: 1.26.x, check-latest: true, cache: false}
     - uses: mamba-org/setup-micromamba@v2
       with: {init-shell: none}
+    - name: Check that later releases will be held to this one
+      if: ${{ !contains(github.ref_name, '-') }}
+      run: test -d "test/compatibility/testdata/releases/$GITHUB_REF_NAME" || { echo "See docs/compatibility.md" >&2; exit 1; }
     - name: Build and push
       env:
         TOKEN: ${{ github.token }}

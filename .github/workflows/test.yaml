@@ -16,12 +16,12 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 240
     env:
-      TARGET: ${{ github.event_name == 'schedule' && 'test-all' || 'test test-oldest' }}
+      TARGET: ${{ github.event_name == 'schedule' && 'test-all' || github.ref_type == 'tag' && 'test test-oldest test-dist' || 'test test-oldest' }}
     steps:
     - uses: actions/checkout@v4
       with: {persist-credentials: false}
     - uses: actions/setup-go@v5
-      with: {go-version-file: go.mod, cache: false}
+      with: {go-version: 1.26.x, check-latest: true, cache: false}
     - uses: mamba-org/setup-micromamba@v2
       with: {init-shell: none}
     # The embedded cluster needs root, and git trusts only a repository of its user's own.
