@@ -4,6 +4,7 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -73,7 +74,15 @@ func NewManager(ctx context.Context, cluster *rest.Config, manager ctrl.Options,
 	if err := types.AddToScheme(manager.Scheme); err != nil {
 		return nil, fmt.Errorf("registering types: %w", err)
 	}
-	if err := narrowCache(&manager.Cache, options.Settings.Namespaces); err != nil {
+	direct, err := client.New(cluster, client.Options{Scheme: manager.Scheme})
+	if err != nil {
+		return nil, fmt.Errorf("creating a client: %w", err)
+	}
+	watched, barred, err := sortNamespaces(ctx, direct, options.Settings.Namespaces)
+	if err != nil {
+		return nil, err
+	}
+	if err := narrowCache(&manager.Cache, watched); err != nil {
 		return nil, err
 	}
 	limits := options.Settings.Limits.WithDefaults()
@@ -87,7 +96,7 @@ func NewManager(ctx context.Context, cluster *rest.Config, manager ctrl.Options,
 	if err != nil {
 		return nil, fmt.Errorf("creating the manager: %w", err)
 	}
-	if err := prepareCache(ctx, mgr.GetCache()); err != nil {
+	if err := errors.Join(prepareCache(ctx, mgr.GetCache()), mgr.Add(barred)); err != nil {
 		return nil, fmt.Errorf("preparing the cache: %w", err)
 	}
 	shared := access{

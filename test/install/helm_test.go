@@ -5,6 +5,7 @@ package install_test
 import (
 	"context"
 	"crypto/tls"
+	"syscall"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -35,9 +36,13 @@ var _ = Describe("Helm", Label("slow"), func() {
 		before := template()
 
 		By("an upgrade")
-		helm("upgrade", "mpigpu", chart, "--set", "settings.namespaces={lab},settings.agentPullSecrets={registry}")
+		c.kubectl("create", "namespace", "barred")
+		narrow := []string{"upgrade", "mpigpu", chart, "--set", "settings.namespaces={barred,lab},settings.agentPullSecrets={registry}"}
+		helm(narrow...)
 		Expect(template()).NotTo(Equal(before), "new settings must restart the manager")
 		Eventually(mayCreatePods).WithArguments("default").Should(Equal("no\n"))
+		c.kubectl("-n", "barred", "delete", "rolebinding", "mpigpu-manager") // As when the namespace is deleted.
+		Eventually(mayCreatePods).WithArguments("barred").Should(Equal("no\n"))
 		metrics := c.startManager(ctx, home)
 		j := c.submit(ctx, "").run(ctx)
 		Expect(j.pod(ctx, j.Launcher()).Spec).To(And(
@@ -49,6 +54,13 @@ var _ = Describe("Helm", Label("slow"), func() {
 			_, err := c.try("kubectl", "create", "--dry-run=server", "-f", "examples/simplempi.yaml")
 			return err
 		}).Should(MatchError(ContainSubstring("mpigpu does not watch this namespace")))
+
+		By("the manager's exit, once it may watch the other namespace again")
+		helm(narrow...)
+		Eventually(func() error {
+			_, err := get(ctx, &tls.Config{InsecureSkipVerify: true}, "https://"+metrics+"/metrics", "")
+			return err
+		}).Should(MatchError(syscall.ECONNREFUSED))
 
 		By("uninstalling, and installing again")
 		helm("uninstall", "mpigpu")
