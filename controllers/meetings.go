@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"time"
 
 	"golang.org/x/net/netutil"
 	"k8s.io/apimachinery/pkg/types"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/lifecycle"
 	"mpigpu.dev/mpigpu/internal/meeting"
 	"mpigpu.dev/mpigpu/internal/plan"
@@ -21,6 +23,7 @@ import (
 const (
 	mostCallers   = 2048
 	longestHeader = 2048
+	longestCall   = contract.MeetingLength + meeting.Patience
 )
 
 // serveMeetings returns a hall that wakes the jobs whose pods have all come.
@@ -37,12 +40,17 @@ func serveMeetings(ctx context.Context, mgr ctrl.Manager, address netip.AddrPort
 	server := &http.Server{
 		Handler:           hall.Handler(),
 		ReadHeaderTimeout: meeting.Patience,
+		ReadTimeout:       longestCall,
+		WriteTimeout:      longestCall,
 		IdleTimeout:       meeting.Patience,
 		MaxHeaderBytes:    longestHeader,
-		// Launchers that wait must not hold up the manager's exit.
-		BaseContext: func(net.Listener) context.Context { return ctx },
+		BaseContext:       func(net.Listener) context.Context { return ctx },
 	}
-	return hall, mgr.Add(&manager.Server{Name: "meetings", Server: server, Listener: netutil.LimitListener(listener, mostCallers)})
+	return hall, mgr.Add(&manager.Server{
+		Name: "meetings", Server: server, Listener: netutil.LimitListener(listener, mostCallers),
+		// No caller may hold up the manager's exit, and so the next leader.
+		ShutdownTimeout: new(time.Second),
+	})
 }
 
 // keepMeeting has a job's meeting open for as long as it is starting, and reports whether all have come.

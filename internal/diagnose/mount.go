@@ -19,7 +19,9 @@ var mountWords = regexp.MustCompile(`(?i)image ?volume|` + contract.ImageVolume 
 // An init container either cures that, or shows the cause plainly.
 func NeedsCopy(e Evidence, now time.Time) (warning string, found bool) {
 	p := e.Pods
-	if report, _ := reportOf(p.Launcher); p.Introduced || p.WorkStarted() || !report.StartTime.IsZero() {
+	// Anyone can leave a note at a meeting, but a worker that is not root has surely left none.
+	introduced := p.Introduced && len(p.NonRootImages()) == 0
+	if report, _ := reportOf(p.Launcher); introduced || p.WorkStarted() || !report.StartTime.IsZero() {
 		return "", false
 	}
 	stuck := p.Stuck(now)

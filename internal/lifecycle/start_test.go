@@ -91,6 +91,13 @@ func TestWorkThatMayHaveRunIsNotRunAgainWithAnInitContainer(t *testing.T) {
 	}
 }
 
+func TestAStrangersNotesDoNotCostAnImageThatIsNotRootsAnAttempt(t *testing.T) {
+	notRoot := mounted.Then(fixture.Reported(contract.Report{Outcome: contract.NoHosts}))
+	if s := drive(at(11, placed, placed, placed).with(met), at(12, running, running, notRoot)).Status; !s.CopiesAgent || s.Failures != nil {
+		t.Errorf("got %+v", s)
+	}
+}
+
 func TestAWorkerThatCannotStartMountedCostsNoAttempt(t *testing.T) {
 	launcher := running.Then(func(pod *corev1.Pod) { pod.Spec.Containers[0].Image = "mpigpu:1" })
 	for name, tt := range map[string]struct {

@@ -40,10 +40,11 @@ type meeting struct {
 	notes   map[int]string
 	// waiting counts the launchers that wait for the notes.
 	waiting int
-	// over is closed when they are to wait no longer, and introduced says whether they get the notes.
-	over       chan struct{}
-	end        func()
-	introduced bool
+	// over is closed when they are to wait no longer.
+	over chan struct{}
+	end  func()
+	// introduction is what they then get, if anything. There is one copy, however many ask.
+	introduction string
 }
 
 // NewHall returns a hall that pods reach at the address. With the zero address, none is sent there.
@@ -95,10 +96,16 @@ func (m *meeting) full() bool { return m != nil && m.waiting > 0 && len(m.notes)
 func (h *Hall) Introduce(job types.NamespacedName) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if m := h.meetings[job]; m != nil {
-		m.introduced = true
-		m.end()
+	m := h.meetings[job]
+	if m == nil {
+		return
 	}
+	var lines strings.Builder
+	for worker := range m.workers {
+		lines.WriteString(m.notes[worker] + "\n")
+	}
+	m.introduction = lines.String()
+	m.end()
 }
 
 // Handler serves the pods.
@@ -119,7 +126,7 @@ func (h *Hall) visit(r *http.Request, change func(*meeting)) *meeting {
 		return nil
 	}
 	wasFull := m.full()
-	if change(m); m.full() && !wasFull && !m.introduced {
+	if change(m); m.full() && !wasFull && m.introduction == "" {
 		h.onFull(job)
 	}
 	return m
@@ -157,17 +164,14 @@ func (h *Hall) giveNotes(w http.ResponseWriter, r *http.Request) {
 	case <-time.After(contract.MeetingLength):
 	}
 
-	var lines strings.Builder
 	h.mu.Lock()
 	m.waiting--
-	for worker := 0; m.introduced && worker < m.workers; worker++ {
-		lines.WriteString(m.notes[worker] + "\n")
-	}
+	lines := m.introduction
 	h.mu.Unlock()
-	if lines.Len() == 0 {
+	if lines == "" {
 		http.Error(w, "the meeting is over", http.StatusGone)
 		return
 	}
 	w.Header().Set("Content-Type", "text/plain")
-	_, _ = io.WriteString(w, lines.String()) // A launcher that has gone needs no notes.
+	_, _ = io.WriteString(w, lines) // A launcher that has gone needs no notes.
 }
