@@ -1,32 +1,21 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
-	"mpigpu.dev/mpigpu/internal/config"
 	"mpigpu.dev/mpigpu/internal/diagnose"
 	"mpigpu.dev/mpigpu/internal/hardware"
 	"mpigpu.dev/mpigpu/internal/lifecycle"
 	"mpigpu.dev/mpigpu/internal/plan"
-	"mpigpu.dev/mpigpu/internal/queue"
 	"mpigpu.dev/mpigpu/internal/resources"
 )
-
-// Requests go out in batches that grow from this size, so that a pod that the API server
-// refuses is not refused thousands of times.
-const firstBatch = 2
 
 // create creates what the attempt lacks, notes what came of it, and returns the pods that it made.
 func (r *reconciler) create(ctx context.Context, p *plan.Plan, seen *lifecycle.Observation) ([]*corev1.Pod, error) {
@@ -64,8 +53,11 @@ func (r *reconciler) create(ctx context.Context, p *plan.Plan, seen *lifecycle.O
 		if !shared.wanted || slices.Contains(p.Job.Status.Created, shared.part) {
 			continue
 		}
-		if seen.Refusal = refusal(client.IgnoreAlreadyExists(r.client.Create(ctx, shared.object))); seen.Refusal != nil {
-			return nil, nil
+		// A launcher shows that they exist, where the status that said so was never saved.
+		if launcher := seen.Pods.Launcher; launcher == nil || launcher.DeletionTimestamp != nil {
+			if seen.Refusal = refusal(client.IgnoreAlreadyExists(r.client.Create(ctx, shared.object))); seen.Refusal != nil {
+				return nil, nil
+			}
 		}
 		seen.Created = append(seen.Created, shared.part)
 	}
@@ -74,7 +66,7 @@ func (r *reconciler) create(ctx context.Context, p *plan.Plan, seen *lifecycle.O
 	if seen.Refusal = refusal(err); seen.Refusal == nil {
 		seen.Created = append(seen.Created, v1alpha1.PartPods)
 	}
-	if group != nil && seen.Pods.Launcher == nil && len(made) == 0 && apierrors.IsForbidden(err) {
+	if group != nil && seen.Pods.Launcher == nil && len(made) == 0 && storedNothing(err) {
 		// Only a launcher's release deletes it, and Volcano would keep room for it meanwhile.
 		seen.Created = slices.DeleteFunc(seen.Created, func(part v1alpha1.Part) bool { return part == v1alpha1.PartPodGroup })
 		if !slices.Contains(p.Job.Status.Created, v1alpha1.PartPodGroup) {
@@ -118,35 +110,4 @@ func (r *reconciler) createPods(ctx context.Context, p *plan.Plan, wanted, have 
 		}
 	}
 	return made, err
-}
-
-// refusal judges an error of the API server, if there is one. A quota, Pod Security or a webhook may come to
-// accept what it refuses now; a malformed object stays malformed.
-func refusal(err error) *diagnose.Refusal {
-	if err == nil {
-		return nil
-	}
-	if meta.IsNoMatchError(err) {
-		err = fmt.Errorf("%w: the manager's settings choose a scheduler that is not installed (%w). Tell the administrator", queue.ErrUnavailable, err)
-	}
-	return &diagnose.Refusal{Err: err, Permanent: apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err)}
-}
-
-// inBatches calls do for each item, several at once, and stops after a batch with an error. It
-// returns the error of the earliest item, so that the same fault gives the same message each time.
-func inBatches[T any](limits config.Limits, items []T, do func(T) error) error {
-	for size := min(firstBatch, limits.ConcurrentRequests); len(items) > 0; size = min(size*4, limits.ConcurrentRequests) {
-		batch := items[:min(size, len(items))]
-		items = items[len(batch):]
-		errs := make([]error, len(batch))
-		var calls sync.WaitGroup
-		for i, item := range batch {
-			calls.Go(func() { errs[i] = do(item) })
-		}
-		calls.Wait()
-		if err := cmp.Or(errs...); err != nil {
-			return err
-		}
-	}
-	return nil
 }

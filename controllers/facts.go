@@ -25,6 +25,8 @@ type facts struct {
 	restricted, nvidiaRuntime bool
 	// serverVersion is empty if there is no answer.
 	serverVersion func() string
+	// arrivals is how many jobs had come when they were read.
+	arrivals int64
 }
 
 // factFinder reads facts afresh, since a namespace or a runtime class is often made in the same breath
@@ -47,8 +49,8 @@ func (f *factFinder) noteArrival(event.CreateEvent) bool {
 }
 
 func (f *factFinder) of(ctx context.Context, namespace string) (facts, error) {
-	key := fmt.Sprint(namespace, "/", f.arrivals.Load())
-	if known, found := f.recent.Get(key); found {
+	arrivals := f.arrivals.Load()
+	if known, found := f.recent.Get(namespace); found && known.(facts).arrivals == arrivals {
 		return known.(facts), nil
 	}
 
@@ -61,10 +63,10 @@ func (f *factFinder) of(ctx context.Context, namespace string) (facts, error) {
 		return facts{}, fmt.Errorf("looking for NVIDIA's runtime class: %w", err)
 	}
 	found := facts{
-		restricted: ns.Labels[podSecurityLabel] == "restricted", nvidiaRuntime: err == nil,
+		restricted: ns.Labels[podSecurityLabel] == "restricted", nvidiaRuntime: err == nil, arrivals: arrivals,
 		serverVersion: sync.OnceValue(func() string { return f.serverVersion(ctx) }),
 	}
-	f.recent.Add(key, found, time.Second)
+	f.recent.Add(namespace, found, time.Second)
 	return found, nil
 }
 

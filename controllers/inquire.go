@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"mpigpu.dev/mpigpu/internal/diagnose"
@@ -23,6 +24,7 @@ func (r *reconciler) inquire(ctx context.Context, p *plan.Plan, e *diagnose.Evid
 		return err
 	}
 	stuck := e.Pods.Stuck(r.clock.Now())
+	var unsaid error
 	switch {
 	case !lifecycle.InAttempt(status):
 		if status.Interlude != nil && status.Interlude.StandingBack {
@@ -31,9 +33,13 @@ func (r *reconciler) inquire(ctx context.Context, p *plan.Plan, e *diagnose.Evid
 	case e.Refusal != nil, e.Pods.TurnedDown() != nil:
 		e.Standing, err = r.standing(ctx, p.Job)
 	case stuck != nil:
-		e.Complaint, err = r.lastWarning(ctx, stuck)
+		e.Complaint, unsaid = r.lastWarning(ctx, stuck)
 	case e.Pods.Launcher != nil && queue.HeldByKueue(e.Pods.Launcher) && queue.KnownToKueue(e.Pods.Launcher):
-		e.QueueSays, err = r.askKueue(ctx, p)
+		e.QueueSays, unsaid = r.askKueue(ctx, p)
+	}
+	if unsaid != nil {
+		// Without those words, the job can still be cancelled, suspended and timed out.
+		ctrl.LoggerFrom(ctx).Error(unsaid, "Cannot say in full why the job waits")
 	}
 	return err
 }

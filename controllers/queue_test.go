@@ -61,5 +61,9 @@ var _ = Describe("A queue", func() {
 
 		j.edit(ctx, `"cancel": true`)
 		Eventually(func() error { return admin.Get(ctx, j.key(j.Shared), group) }).Should(MatchError(apierrors.IsNotFound, "not found"))
+
+		j = submit(ctx, "launcher: {pod: {spec: {dnsPolicy: Sometimes}}}")
+		j.await(ctx, v1alpha1.ReasonInvalidSpec)
+		Expect(admin.Get(ctx, j.key(j.Shared), group)).To(MatchError(apierrors.IsNotFound, "not found"), "no launcher will ever release it")
 	})
 })

@@ -22,6 +22,19 @@ func relax(ctx context.Context, ns *corev1.Namespace) {
 	Expect(admin.Update(ctx, ns)).To(Succeed())
 }
 
+var _ = It("A stuck job can be cancelled while its events cannot be read", func(ctx context.Context) {
+	traffic.eventless.Store(true)
+	DeferCleanup(traffic.eventless.Store, false)
+	j := submit(ctx, "")
+	j.await(ctx, v1alpha1.ReasonScheduling)
+	for _, name := range []string{j.Launcher(), j.Worker(0)} {
+		Expect(admin.SubResource("binding").Create(ctx, j.stub(name), &corev1.Binding{Target: corev1.ObjectReference{Name: "gpu0"}})).To(Succeed())
+	}
+	Eventually(traffic.count).WithArguments(http.MethodGet, j.Namespace+"/events").ShouldNot(BeZero())
+	j.edit(ctx, `"cancel": true`)
+	j.await(ctx, v1alpha1.ReasonCancelled)
+})
+
 var _ = Describe("What only a pod's creation reveals", func() {
 	DescribeTable("fails the job if it cannot be mended, and leaves no pod",
 		func(ctx context.Context, spec, words string) {
@@ -76,6 +89,18 @@ var _ = Describe("What only a pod's creation reveals", func() {
 		Eventually(j.status).WithContext(ctx).Should(HaveField("Message", ContainSubstring("exceeded quota: gpus, requested: requests.nvidia.com/gpu=2")))
 		Expect(admin.Delete(ctx, quota)).To(Succeed())
 		j.run(ctx)
+	})
+
+	It("is not kept waiting by a quota that its own Secret has filled, when its first status was lost", func(ctx context.Context) {
+		traffic.unwritable.Store(true)
+		DeferCleanup(traffic.unwritable.Store, false)
+		j := submit(ctx, "")
+		Eventually(j.pods).WithContext(ctx).Should(HaveLen(2))
+		restartWith(func() {
+			forbid(ctx, corev1.ResourceSecrets, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: j.Namespace, Name: "probe"}})
+			traffic.unwritable.Store(false)
+		})
+		Expect(j.await(ctx, v1alpha1.ReasonScheduling).Created).To(ContainElements(v1alpha1.PartSecret, v1alpha1.PartPods))
 	})
 
 	It("warns of the parts of a patch that it ignored", func(ctx context.Context) {

@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -26,8 +29,8 @@ func restartWith(change func()) {
 	startManager()
 }
 
-func call(ctx context.Context, method, url, body string) string {
-	request, _ := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
+func call(ctx context.Context, method, address, body string) string {
+	request, _ := http.NewRequestWithContext(ctx, method, address, strings.NewReader(body))
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err.Error()
@@ -37,21 +40,27 @@ func call(ctx context.Context, method, url, body string) string {
 	return fmt.Sprint(response.StatusCode, " ", string(text))
 }
 
+// meeting is the URL at which the job's pods would meet.
+func (j job) meeting(ctx context.Context) string {
+	GinkgoHelper()
+	j.await(ctx, v1alpha1.ReasonScheduling)
+	var (
+		files corev1.ConfigMap
+		plan  contract.Plan
+	)
+	Expect(admin.Get(ctx, j.key(j.Shared), &files)).To(Succeed())
+	Expect(json.Unmarshal([]byte(files.Data[contract.FilePlan]), &plan)).To(Succeed())
+	return plan.Meeting
+}
+
 var _ = Describe("The manager", func() {
 	It("introduces pods that have met only once it has saved that", func(ctx context.Context) {
 		restartWith(func() { options.MeetingAddress = netip.MustParseAddrPort("127.0.0.1:0") })
 		j := submit(ctx, "nodes: 2")
-		j.await(ctx, v1alpha1.ReasonScheduling)
-		var (
-			files corev1.ConfigMap
-			plan  contract.Plan
-		)
-		Expect(admin.Get(ctx, j.key(j.Shared), &files)).To(Succeed())
-		Expect(json.Unmarshal([]byte(files.Data[contract.FilePlan]), &plan)).To(Succeed())
-
+		meeting := j.meeting(ctx)
 		notes := make(chan string, 1)
-		go func() { notes <- call(ctx, http.MethodGet, plan.Meeting, "") }()
-		Expect([]string{call(ctx, http.MethodPut, plan.Meeting+"/1", "b"), call(ctx, http.MethodPut, plan.Meeting+"/0", "a")}).To(HaveEach("200 "))
+		go func() { notes <- call(ctx, http.MethodGet, meeting, "") }()
+		Expect([]string{call(ctx, http.MethodPut, meeting+"/1", "b"), call(ctx, http.MethodPut, meeting+"/0", "a")}).To(HaveEach("200 "))
 		Consistently(notes).ShouldNot(Receive(), "the workers have no nodes yet")
 		traffic.unwritable.Store(true)
 		DeferCleanup(traffic.unwritable.Store, false)
@@ -62,7 +71,19 @@ var _ = Describe("The manager", func() {
 		Expect(j.status(ctx)).To(HaveField("Created", ContainElement(v1alpha1.PartRoster)))
 
 		j.set(ctx, j.Launcher(), fixture.Ready)
-		Eventually(func() string { return call(ctx, http.MethodPut, plan.Meeting+"/0", "a") }).Should(HavePrefix("404"))
+		Eventually(func() string { return call(ctx, http.MethodPut, meeting+"/0", "a") }).Should(HavePrefix("404"))
+	})
+
+	It("stops although a caller at the meetings never ends its request", func(ctx context.Context) {
+		restartWith(func() { options.MeetingAddress = netip.MustParseAddrPort("127.0.0.1:0") })
+		meeting, err := url.Parse(submit(ctx, "").meeting(ctx))
+		Expect(err).NotTo(HaveOccurred())
+		caller, err := new(net.Dialer).DialContext(ctx, "tcp", meeting.Host)
+		Expect(err).NotTo(HaveOccurred())
+		defer caller.Close()
+		Expect(io.WriteString(caller, "GET /x HTTP/1.1\r\nHost: a\r\nContent-Length: 10\r\n\r\n")).Error().NotTo(HaveOccurred())
+		Expect(call(ctx, http.MethodGet, meeting.String()+"-other", "")).To(HavePrefix("404"))
+		stopManager() // It expects no error, and a manager that has to give up waiting returns one.
 	})
 
 	It("gives workers an init container where the API server drops image volumes", func(ctx context.Context) {
@@ -126,6 +147,23 @@ var _ = Describe("The manager", func() {
 		Expect(kept.pod(ctx, kept.Worker(0))()).To(HaveField("UID", first.UID))
 		suspended.await(ctx, v1alpha1.ReasonSuspended)
 		Eventually(suspended.pods).WithContext(ctx).Should(BeEmpty())
+	})
+
+	It("surveys the cluster at most twice a second, also for jobs of which no pods can be made", func(ctx context.Context) {
+		stopManager()
+		namespace := newNamespace(ctx, nil).Name
+		var jobs []job
+		for i := range 20 {
+			jobs = append(jobs, submitAs(ctx, namespace, fmt.Sprint("job-", i), "gpu: {models: [Z999]}"))
+		}
+		options.Settings.Namespaces = []string{namespace}
+		surveys.Store(0)
+		start := time.Now()
+		startManager()
+		for _, j := range jobs {
+			Eventually(j.status).WithContext(ctx).Should(HaveField("Message", ContainSubstring("Z999")))
+		}
+		Expect(surveys.Load()).To(And(BeNumerically(">", 0), BeNumerically("<=", 1+2*time.Since(start).Seconds())))
 	})
 
 	It("reads a namespace afresh for a job that follows another at once", func(ctx context.Context) {

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
@@ -30,6 +31,8 @@ type survey struct {
 	mu        sync.Mutex
 	time      time.Time
 	standings room.Standings
+	// seen has every job that waited then, also those of which no pods can be made.
+	seen sets.Set[types.UID]
 }
 
 // standing says where a waiting job stands, or returns nil if no pods can be made of it now.
@@ -37,13 +40,13 @@ func (r *reconciler) standing(ctx context.Context, job *v1alpha1.MPIGPUJob) (*ro
 	s := &r.survey
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, counted := s.standings[job.UID]; !counted || r.clock.Since(s.time) > surveyLife {
-		cluster, err := r.cluster(ctx)
+	if !s.seen.Has(job.UID) || r.clock.Since(s.time) > surveyLife {
+		cluster, seen, err := r.cluster(ctx)
 		if err != nil {
 			return nil, err
 		}
 		s.standings = room.Survey(cluster, s.standings, r.clock.Now())
-		s.time = r.clock.Now()
+		s.time, s.seen = r.clock.Now(), seen
 	}
 	if standing, counted := s.standings[job.UID]; counted {
 		return &standing, nil
@@ -51,8 +54,8 @@ func (r *reconciler) standing(ctx context.Context, job *v1alpha1.MPIGPUJob) (*ro
 	return nil, nil
 }
 
-// cluster reads the cache for a survey.
-func (r *reconciler) cluster(ctx context.Context) (room.Cluster, error) {
+// cluster reads the cache for a survey, and also returns the jobs that wait.
+func (r *reconciler) cluster(ctx context.Context) (room.Cluster, sets.Set[types.UID], error) {
 	var (
 		jobs    v1alpha1.MPIGPUJobList
 		pods    corev1.PodList
@@ -63,15 +66,16 @@ func (r *reconciler) cluster(ctx context.Context) (room.Cluster, error) {
 		err = errors.Join(err, r.client.List(ctx, list, client.UnsafeDisableDeepCopy))
 	}
 	if err != nil {
-		return room.Cluster{}, fmt.Errorf("surveying the cluster: %w", err)
+		return room.Cluster{}, nil, fmt.Errorf("surveying the cluster: %w", err)
 	}
 
 	cluster, in := room.Cluster{Nodes: nodes}, resources.Inputs{Nodes: describe(nodes)}
-	leaving := map[types.UID]bool{}
+	waiting, leaving := sets.New[types.UID](), map[types.UID]bool{}
 	for _, job := range pointers(jobs.Items) {
 		if !room.Waits(job) || !lifecycle.Prepared(job) {
 			continue
 		}
+		waiting.Insert(job.UID)
 		p := plan.For(job)
 		in.Queued = r.queue.Governs(job)
 		if workers, err := resources.Samples(p, in); err == nil {
@@ -82,7 +86,7 @@ func (r *reconciler) cluster(ctx context.Context) (room.Cluster, error) {
 	cluster.Holding = slices.DeleteFunc(diagnose.Staying(pointers(pods.Items)), func(pod *corev1.Pod) bool {
 		return leaving[types.UID(pod.Labels[v1alpha1.LabelJobUID])]
 	})
-	return cluster, nil
+	return cluster, waiting, nil
 }
 
 func pointers[T any](items []T) []*T {

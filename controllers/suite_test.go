@@ -3,12 +3,14 @@ package controllers_test
 import (
 	"context"
 	"os"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	rbacv1 "k8s.io/api/rbac/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,7 +38,19 @@ var (
 	stopManager func()
 	// cached reads what the manager has in its cache.
 	cached client.Reader
+	// surveys counts its surveys of the cluster.
+	surveys atomic.Int64
 )
+
+// surveyCounter knows a survey by the priority classes, which nothing else lists.
+type surveyCounter struct{ client.Client }
+
+func (c surveyCounter) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	if _, classes := list.(*schedulingv1.PriorityClassList); classes {
+		surveys.Add(1)
+	}
+	return c.Client.List(ctx, list, options...)
+}
 
 func TestControllers(t *testing.T) {
 	RegisterFailHandler(Fail)
@@ -76,9 +90,13 @@ var _ = BeforeEach(func() {
 func startManager() {
 	GinkgoHelper()
 	ctx, cancel := context.WithCancel(context.Background())
-	mgr, err := controllers.NewManager(ctx, operator,
-		ctrl.Options{Metrics: metrics.Options{BindAddress: metricsAddress}, Controller: config.Controller{SkipNameValidation: new(true)}},
-		options)
+	mgr, err := controllers.NewManager(ctx, operator, ctrl.Options{
+		Metrics: metrics.Options{BindAddress: metricsAddress}, Controller: config.Controller{SkipNameValidation: new(true)},
+		NewClient: func(config *rest.Config, options client.Options) (client.Client, error) {
+			c, err := client.New(config, options)
+			return surveyCounter{c}, err
+		},
+	}, options)
 	Expect(err).NotTo(HaveOccurred())
 	cached = mgr.GetCache()
 	stopped := make(chan struct{})

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 )
 
-// wiretap sits between the manager and the API server. It counts requests, and can fail updates, or hold back a
+// wiretap sits between the manager and the API server. It counts requests, and can fail some, or hold back a
 // watch to make the manager's cache stale.
 type wiretap struct {
 	mu       sync.Mutex
@@ -18,6 +18,8 @@ type wiretap struct {
 	held     atomic.Pointer[hold]
 	// unwritable fails every update, and so every write of a status.
 	unwritable atomic.Bool
+	// eventless fails every read of events.
+	eventless atomic.Bool
 }
 
 type hold struct {
@@ -36,6 +38,9 @@ func (w *wiretap) wrap(next http.RoundTripper) http.RoundTripper {
 		w.mu.Unlock()
 		if r.Method == http.MethodPut && w.unwritable.Load() {
 			return nil, errors.New("the wiretap lets no update through")
+		}
+		if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/events") && w.eventless.Load() {
+			return nil, errors.New("the wiretap lets no event be read")
 		}
 		response, err := next.RoundTrip(r)
 		if err == nil && r.URL.Query().Has("watch") {
