@@ -159,6 +159,16 @@ func (j job) awaitLog(ctx context.Context, lines ...string) {
 
 func (j job) workers(ctx context.Context) []corev1.Pod { return j.role(ctx, v1alpha1.RoleWorker) }
 
+// address returns a running worker's. A kubelet reports it late, and may take it back when the pod ends.
+func (j job) address(ctx context.Context, worker int) (address string) {
+	GinkgoHelper()
+	Eventually(func() string {
+		address = j.workers(ctx)[worker].Status.PodIP
+		return address
+	}).ShouldNot(BeEmpty())
+	return address
+}
+
 // shell runs a line in a worker's container.
 func (j job) shell(ctx context.Context, worker int, line string) string {
 	GinkgoHelper()

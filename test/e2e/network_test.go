@@ -94,10 +94,13 @@ var _ = Describe("With only IPv6 addresses", Label("ipv6"), func() {
 			It(m.name+" runs with "+work, func(ctx context.Context) {
 				j := submit(ctx, m.spec()+"nodes: 2\n"+work)
 				Expect(j.output(ctx)).To(m.passCheck("worker-0", "worker-1"))
-				Expect(j.workers(ctx)).To(HaveEach(HaveField("Status.PodIP", HavePrefix("fd00:"))))
 			})
 		}
 	}
+
+	It("the workers know each other by them", func(ctx context.Context) {
+		Expect(submit(ctx, "nodes: 2\nscript: getent hosts worker-1").output(ctx)).To(MatchRegexp(`(?m)^fd00:\S+\s+worker-1\b`))
+	})
 
 	It("Open MPI 4 runs on the host's network", func(ctx context.Context) {
 		j := submit(ctx, openMPI4.spec()+"nodes: 2\ncommand: [mpicheck]\nnetwork: {hostNetwork: true}")

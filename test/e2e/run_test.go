@@ -68,7 +68,7 @@ var _ = Describe("A command", func() {
 			ranksPerNode: 2
 			ranks: 3
 			workingDir: /usr/share
-			env: [{name: MASTER_PORT, value: "1234"}, {name: MINE, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]
+			env: [{name: MASTER_PORT, value: "1234"}, {name: MINE, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]
 			envFrom: [{configMapRef: {name: settings}}]`)
 		j.await(ctx, v1alpha1.ReasonCompleted)
 
@@ -77,7 +77,7 @@ var _ = Describe("A command", func() {
 			pod := workers[place.worker]
 			Expect(j.log(ctx)).To(haveLines(fmt.Sprintf(
 				"%[1]d/3 %[1]d/3 local %[2]d %[2]d, worker-%[3]d %[3]d/2 %[4]s %[5]s worker-0:1234 mapped /usr/share <$$ $(MINE)><:><a 'b'>",
-				rank, place.local, place.worker, pod.Spec.NodeName, pod.Status.PodIP)))
+				rank, place.local, place.worker, pod.Spec.NodeName, pod.Name)))
 		}
 	})
 

@@ -30,7 +30,7 @@ var _ = Describe("Trust", core, func() {
 			return other.shell(ctx, 0, fmt.Sprintf(`
 				export MPIGPU_AGENT_DIR=$(mktemp -d); cd $MPIGPU_AGENT_DIR; mkdir job; cp /.mpigpu/job/plan.json job
 				echo '%s' >job/client.key; echo '%s' >job/host.pub; echo '["%s"]' >roster.json
-				/.mpigpu/bin/ssh worker-0 echo welcome; echo "exit $?"`, clientKey, hostPublic, target.workers(ctx)[0].Status.PodIP))
+				/.mpigpu/bin/ssh worker-0 echo welcome; echo "exit $?"`, clientKey, hostPublic, target.address(ctx, 0)))
 		}
 		refused := func(words string) OmegaMatcher { return And(ContainSubstring(words), haveLines("exit 255")) }
 		Expect(connect(ours, file(ours, "client.key"), file(ours, "host.pub"))).To(haveLines("welcome", "exit 0"))

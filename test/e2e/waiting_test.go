@@ -71,7 +71,7 @@ var _ = Describe("startTimeout", func() {
 		// It takes connections and never answers, so each try at a pull lasts until TLS gives up.
 		registry := submit(ctx, `command: [perl, -MIO::Socket, -e, '$s = IO::Socket::INET->new(LocalPort => 5000, Listen => 9); sleep 600']`)
 		registry.await(ctx, v1alpha1.ReasonStarted)
-		j := submit(ctx, "command: [a]\nstartTimeout: 5s\nimage: "+registry.workers(ctx)[0].Status.PodIP+":5000/slow:1")
+		j := submit(ctx, "command: [a]\nstartTimeout: 5s\nimage: "+registry.address(ctx, 0)+":5000/slow:1")
 		status := j.await(ctx, v1alpha1.ReasonStartTimeout)
 		Expect(status.Message).To(ContainSubstring("cannot get the image"), "it ended while the pull went on")
 		Expect(status.CompletionTime.Sub(j.get(ctx).CreationTimestamp.Time)).To(BeNumerically(">=", 10*time.Second))
