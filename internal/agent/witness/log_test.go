@@ -37,11 +37,16 @@ func TestStuckWorkerLogHoldsUpNoRank(t *testing.T) {
 	now := time.Unix(0, 0)
 	log := &workerLog{out: out, now: func() time.Time { return now }}
 	rank, line := log.of(0), []byte(strings.Repeat("x", 999)+"\n")
+	// Once a byte of the first line has been read, the log is stuck on the rest of it.
+	_, _ = rank.Write(line)
+	if _, err := unread.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
 	for range 5000 {
 		now = now.Add(time.Second)
 		_, _ = rank.Write(line)
 	}
-	if rank.leftOut < 2*logBurst {
+	if rank.leftOut < 3*logBurst {
 		t.Errorf("of 5 MB, only %d bytes were left out", rank.leftOut)
 	}
 }
