@@ -82,7 +82,9 @@ func trimPod(object any) (any, error) {
 	}
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
 		for i, s := range statuses {
-			statuses[i] = corev1.ContainerStatus{Name: s.Name, Image: s.Image, State: s.State, Ready: s.Ready, Started: s.Started, RestartCount: s.RestartCount}
+			statuses[i] = corev1.ContainerStatus{
+				Name: s.Name, Image: s.Image, ContainerID: s.ContainerID, State: s.State, Ready: s.Ready, Started: s.Started, RestartCount: s.RestartCount,
+			}
 		}
 	}
 	return pod, nil

@@ -215,6 +215,14 @@ func Ended(pod *corev1.Pod) bool {
 		pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
+// Stranded reports whether the pod lost its sandbox between its first container and its main one's
+// start. A kubelet makes no second sandbox for a pod that never restarts, and leaves it Pending for good.
+func Stranded(pod *corev1.Pod) bool {
+	made := func(c corev1.ContainerStatus) bool { return c.ContainerID != "" }
+	return !Started(pod) && !Ended(pod) && condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse &&
+		(slices.ContainsFunc(pod.Status.InitContainerStatuses, made) || slices.ContainsFunc(pod.Status.ContainerStatuses, made))
+}
+
 // mainStatus finds the container by name, as a webhook may have added others.
 func mainStatus(pod *corev1.Pod) corev1.ContainerStatus {
 	for _, status := range pod.Status.ContainerStatuses {

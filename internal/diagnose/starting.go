@@ -82,6 +82,9 @@ type progress struct {
 	blocked *corev1.ContainerStatus
 }
 
+// onItsWay are the reasons for a container's wait that tell of no trouble. One that has been made, and is about to start, has none.
+var onItsWay = []string{"PodInitializing", "ContainerCreating", ""}
+
 // progressOf walks through a pod's containers in the order in which they start.
 func progressOf(pod *corev1.Pod) progress {
 	p := progress{last: placedAt(pod), sandbox: condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue}
@@ -104,7 +107,7 @@ func progressOf(pod *corev1.Pod) progress {
 			if !ptr.Deref(c.Started, false) || !isSidecar(pod, c.Name) {
 				return p // What follows waits for this one.
 			}
-		case state.Waiting != nil && state.Waiting.Reason != "ContainerCreating" && state.Waiting.Reason != "PodInitializing":
+		case state.Waiting != nil && !slices.Contains(onItsWay, state.Waiting.Reason):
 			p.blocked = &c
 			return p
 		default:

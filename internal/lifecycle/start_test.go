@@ -56,6 +56,16 @@ func TestPodsAreIntroducedOnlyWithASavedRecord(t *testing.T) {
 	}
 }
 
+// It would stay Pending, and keep what it asked of its node.
+func TestAStrandedPodIsDeleted(t *testing.T) {
+	const final = "retries: {onDisruption: 0}"
+	stranded, introduced := placed.Then(fixture.NoSandbox).Then(fixture.Made), at(11, placed, placed, placed).with(met)
+	check(t, map[string]scenario{
+		"a worker":                         {final, []pass{at(30, running, running, stranded)}, "Failed/NodeLost, stop gently, delete worker-0, delete worker-1"},
+		"a launcher that had come to meet": {final, []pass{introduced, at(30, stranded, running, running)}, "Failed/LauncherLost, delete launcher, delete worker-0, delete worker-1"},
+	})
+}
+
 // Their kubelets have reported nothing, but their ranks may run.
 func TestIntroducedPodsAreFenced(t *testing.T) {
 	lost := at(12, placed, placed, fixture.Gone)

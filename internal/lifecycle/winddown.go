@@ -30,7 +30,7 @@ func (d *pass) windDown(end *metav1.Time) {
 	}
 
 	orders := stopOrders(s)
-	if alive(launcher) && (diagnose.Started(launcher) || d.seen.Pods.Introduced) {
+	if alive(launcher) && (diagnose.Started(launcher) || d.seen.Pods.Introduced && !diagnose.Stranded(launcher)) {
 		d.Orders = &orders
 	} else if alive(launcher) {
 		d.Delete = append(d.Delete, launcher)

@@ -125,6 +125,19 @@ var _ = Describe("A node", Label("slow"), Serial, func() {
 		notes.wantFenced(cut)
 	})
 
+	It("that restarts between a pod's containers costs one attempt, and no wait", func(ctx context.Context) {
+		// The missing Secret holds the worker where its kubelet would never take it up again.
+		j := submit(ctx, hosts(nodes[2])+launcherOn(nodes[0])+`command: ["true"]
+			envFrom: [{secretRef: {name: token}}]
+			worker: {pod: {spec: {initContainers: [{name: fetch, image: "localhost/simplempi:dev", command: ["true"]}]}}}`)
+		j.await(ctx, v1alpha1.ReasonObjectNotFound)
+		fault(ctx, "stop", nodes[2])
+		j.kubectl(ctx, "create", "secret", "generic", "token")
+		cluster(ctx, "node", "restore", nodes[2])
+		Expect(j.await(ctx, v1alpha1.ReasonCompleted).Failures).To(ConsistOf(haveFailure(v1alpha1.ReasonNodeLost, "lost its sandbox")))
+		Eventually(j.pods).WithContext(ctx).Should(noneAlive())
+	})
+
 	It("that pauses for 10 seconds is ridden out", func(ctx context.Context) {
 		j := submit(ctx, "nodes: 3\n"+hosts(nodes...)+untilTold)
 		j.await(ctx, v1alpha1.ReasonStarted)
