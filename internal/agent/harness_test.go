@@ -93,9 +93,9 @@ func newJob(t *testing.T, plan contract.Plan, script string) *job {
 
 func newPod(t *testing.T, files map[string][]byte, args ...string) *pod {
 	t.Helper()
-	// The process ID keeps two runs of the tests apart.
-	pid := os.Getpid()
-	addr := netip.AddrFrom4([4]byte{127, byte(pid>>8) | 0x80, byte(pid), byte(lastAddress.Add(1))})
+	// 13 bits of the process ID keep two runs of the tests apart, and 10 more the pods of one run.
+	host := os.Getpid()<<10 | int(lastAddress.Add(1))%1024
+	addr := netip.AddrFrom4([4]byte{127, byte(host>>16) | 0x80, byte(host >> 8), byte(host)})
 	p := &pod{t: t, dir: contract.Dir(t.TempDir()), addr: addr, args: args, env: []string{"PATH=/usr/bin:/bin"}}
 	check(t, os.Mkdir(p.dir.Job(), 0o755))
 	for name, data := range files {

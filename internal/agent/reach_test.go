@@ -18,9 +18,13 @@ func splitJob(t *testing.T, startTimeout time.Duration, script string) (j *job, 
 	t.Helper()
 	j = newJob(t, contract.Plan{Ranks: []int{1, 1}, StartTimeout: startTimeout}, script)
 	front := newPod(t, nil).addr
-	listen := func() net.Listener {
-		listener, err := net.Listen("tcp", netip.AddrPortFrom(front, port).String())
-		check(t, err)
+	listen := func() (listener net.Listener) {
+		// Another test's child holds a copy of the closed listener, from its fork until its exec.
+		eventually(t, "the address is free", func() bool {
+			var err error
+			listener, err = net.Listen("tcp", netip.AddrPortFrom(front, port).String())
+			return err == nil
+		})
 		t.Cleanup(func() { _ = listener.Close() })
 		return listener
 	}

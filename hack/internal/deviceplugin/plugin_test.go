@@ -100,6 +100,10 @@ func TestServe(t *testing.T) {
 		if got := runKubelet(ctx, t, dir); !proto.Equal(got, want) {
 			t.Errorf("the %s kubelet got %v, want %v", kubelet, got, want)
 		}
+		// The next kubelet begins with this. Before the first, it would race with the plugin's own start.
+		if err := os.Remove(filepath.Join(dir, "a.sock")); err != nil {
+			t.Fatal(err)
+		}
 	}
 	cancel()
 	if err := <-served; err != nil {
@@ -117,12 +121,9 @@ func (r registry) Register(_ context.Context, request *pluginapi.RegisterRequest
 	return &pluginapi.Empty{}, nil
 }
 
-// runKubelet starts as a kubelet does, and returns the devices of the plugin that registers.
+// runKubelet listens as a kubelet does, and returns the devices of the plugin that registers.
 func runKubelet(ctx context.Context, t *testing.T, dir string) *pluginapi.ListAndWatchResponse {
 	t.Helper()
-	if err := os.RemoveAll(filepath.Join(dir, "a.sock")); err != nil {
-		t.Fatal(err)
-	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "unix", filepath.Join(dir, "kubelet.sock"))
 	if err != nil {
 		t.Fatal(err)
