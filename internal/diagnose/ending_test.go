@@ -80,7 +80,7 @@ func TestHowItEnded(t *testing.T) {
 		"a node restarts":                 {"", states{ready, running, placed.Then(fixture.Terminated(255, "Unknown", ""))}, "Failed/NodeLost: when its node came back"},
 		"as the launcher is made":         {"", states{placed.Then(fixture.NoSandbox).Then(fixture.Made), running, running}, "Failed/LauncherLost: JOB-launcher on node n1 lost its sandbox"},
 		"after a worker's init container": {"", states{running, running, noSandboxAfterInit(0)}, "Failed/NodeLost: JOB-worker-1 on node n1 lost its sandbox"},
-		"a failed init takes the sandbox": {"", states{running, running, noSandboxAfterInit(2)}, "Failed/ContainerFailed: init container mpigpu-agent exited with code 2"},
+		"a failed init awaits its phase":  {"", states{running, running, noSandboxAfterInit(2)}, "Starting/StartingPods: "},
 		"the walltime":                    {"walltime: 90m", states{reported(contract.Report{Outcome: contract.OutOfTime}), released, released}, "Failed/WalltimeExceeded: its whole walltime (1h30m0s)"},
 		"another processor's program":     {"", states{reported(contract.Report{Outcome: contract.ForeignProgram, Worker: new(1), Detail: "it is for arm64"}), running, released}, "Failed/WrongArchitecture: it is for arm64. Build the image"},
 		"another processor's image":       {"", states{running, running, placed.Then(fixture.Waiting("ErrImagePull", "no match for platform in manifest: not found"))}, "Failed/WrongArchitecture: no build for the processor of node n1"},

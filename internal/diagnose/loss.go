@@ -51,11 +51,8 @@ func fate(pod *corev1.Pod, unreachable bool) (v1alpha1.Reason, string) {
 
 	main := cmp.Or(mainStatus(pod).State.Terminated, &corev1.ContainerStateTerminated{})
 	last, what := main, fmt.Sprintf("ended with code %d", main.ExitCode)
-	for _, c := range pod.Status.InitContainerStatuses {
-		if t := c.State.Terminated; t != nil && t.ExitCode != 0 && !isSidecar(pod, c.Name) {
-			last, what = t, fmt.Sprintf("could not start: its init container %s exited with code %d", c.Name, t.ExitCode)
-			break
-		}
+	if c := failedInit(pod); c != nil {
+		last, what = c.State.Terminated, fmt.Sprintf("could not start: its init container %s exited with code %d", c.Name, c.State.Terminated.ExitCode)
 	}
 	switch report, reported := reportOf(pod); {
 	case main.Reason == "OOMKilled":

@@ -148,7 +148,7 @@ func (p Pods) LastPlaced() time.Time {
 // neverRan reports whether the work cannot have started, as a worker has yet to get an address.
 // A kubelet that restarts may reject a worker that ran, which then looks the same.
 func (p Pods) neverRan() bool {
-	return !p.Introduced && slices.ContainsFunc(p.Workers, func(pod *corev1.Pod) bool {
+	return !p.Introduced && !p.WorkStarted() && slices.ContainsFunc(p.Workers, func(pod *corev1.Pod) bool {
 		return pod != nil && pod.Status.PodIP == "" && !Started(pod) && (!Ended(pod) || p.Launcher != nil && !Started(p.Launcher))
 	})
 }
@@ -215,12 +215,28 @@ func Ended(pod *corev1.Pod) bool {
 		pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// Stranded reports whether the pod lost its sandbox between its first container and its main one's
-// start. A kubelet makes no second sandbox for a pod that never restarts, and leaves it Pending for good.
+// Stranded reports whether the pod lost its sandbox after its first container was made, and before its last
+// had started. A kubelet makes no second sandbox for a pod that never restarts, and leaves it Pending for good.
 func Stranded(pod *corev1.Pod) bool {
+	s := &pod.Status
+	if s.Phase != corev1.PodPending || condition(pod, corev1.PodReadyToStartContainers).Status != corev1.ConditionFalse {
+		return false
+	}
 	made := func(c corev1.ContainerStatus) bool { return c.ContainerID != "" }
-	return !Started(pod) && !Ended(pod) && condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse &&
-		(slices.ContainsFunc(pod.Status.InitContainerStatuses, made) || slices.ContainsFunc(pod.Status.ContainerStatuses, made))
+	waits := func(c corev1.ContainerStatus) bool { return c.State.Waiting != nil }
+	// After a failed init container, the kubelet itself removes the sandbox, and the phase follows.
+	return slices.ContainsFunc(slices.Concat(s.InitContainerStatuses, s.ContainerStatuses), made) &&
+		slices.ContainsFunc(s.ContainerStatuses, waits) && failedInit(pod) == nil
+}
+
+// failedInit returns the init container whose failure has ended the pod, if there is one.
+func failedInit(pod *corev1.Pod) *corev1.ContainerStatus {
+	for _, c := range pod.Status.InitContainerStatuses {
+		if t := c.State.Terminated; t != nil && t.ExitCode != 0 && !isSidecar(pod, c.Name) {
+			return &c
+		}
+	}
+	return nil
 }
 
 // mainStatus finds the container by name, as a webhook may have added others.

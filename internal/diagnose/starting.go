@@ -82,9 +82,6 @@ type progress struct {
 	blocked *corev1.ContainerStatus
 }
 
-// onItsWay are the reasons for a container's wait that tell of no trouble. One that has been made, and is about to start, has none.
-var onItsWay = []string{"PodInitializing", "ContainerCreating", ""}
-
 // progressOf walks through a pod's containers in the order in which they start.
 func progressOf(pod *corev1.Pod) progress {
 	p := progress{last: placedAt(pod), sandbox: condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue}
@@ -107,7 +104,7 @@ func progressOf(pod *corev1.Pod) progress {
 			if !ptr.Deref(c.Started, false) || !isSidecar(pod, c.Name) {
 				return p // What follows waits for this one.
 			}
-		case state.Waiting != nil && !slices.Contains(onItsWay, state.Waiting.Reason):
+		case state.Waiting != nil && state.Waiting.Reason != "ContainerCreating" && state.Waiting.Reason != "PodInitializing":
 			p.blocked = &c
 			return p
 		default:
@@ -126,7 +123,7 @@ func isSidecar(pod *corev1.Pod, name string) bool {
 
 func blocked(pod *corev1.Pod, c corev1.ContainerStatus, operatorImage string) Finding {
 	state := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{Reason: "it keeps exiting"})
-	words := sentence(cmp.Or(state.Message, state.Reason))
+	words := sentence(cmp.Or(state.Message, state.Reason, "the runtime has made it, but not started it"))
 	at := site{pod: pod.Name, node: pod.Spec.NodeName}
 	switch {
 	case state.Reason == "InvalidImageName":

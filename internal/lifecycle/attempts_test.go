@@ -97,6 +97,7 @@ func TestNextAttemptWaitsForTheLastOnesRanks(t *testing.T) {
 		"and no more":                       {"", []pass{started, at(40, ready, running, going), at(73, told, running, going)}, "Pending/Restarting, stop gently, delete worker-0"},
 		"the launcher's word will do":       {"", []pass{started, at(40, ready, running, going), at(41, settled, running, fixture.Gone)}, "Pending/Scheduling, attempt 2"},
 		"a late rejection proves nothing":   {"", []pass{started, at(40, ready, running, rejected), at(41, told, running, rejected)}, "Pending/Restarting, stop gently, again in 32s"},
+		"nor does a worker with no address": {"", []pass{started, at(40, ready, placed, going), at(41, told, placed, going)}, "Pending/Restarting, stop gently, again in 32s"},
 		"grace is kept for an unseen start": {"", []pass{at(40, ready, running, going)}, "Pending/Restarting, stop gently, again in 33s"},
 		"a cut-off worker has 20 s":         {"", []pass{started, cutOff, at(99, deaf, released, going)}, "Pending/Restarting, again in 1s"},
 		"and its grace":                     {"", []pass{started, cutOff, at(100, deaf, released, going)}, "Pending/Scheduling, attempt 2"},

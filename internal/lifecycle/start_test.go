@@ -11,7 +11,9 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/diagnose"
 	"mpigpu.dev/mpigpu/internal/lifecycle"
+	"mpigpu.dev/mpigpu/internal/plan"
 	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
@@ -60,10 +62,29 @@ func TestPodsAreIntroducedOnlyWithASavedRecord(t *testing.T) {
 func TestAStrandedPodIsDeleted(t *testing.T) {
 	const final = "retries: {onDisruption: 0}"
 	stranded, introduced := placed.Then(fixture.NoSandbox).Then(fixture.Made), at(11, placed, placed, placed).with(met)
+	ended := placed.Then(fixture.NoSandbox).Then(fixture.Terminated(255, "Unknown", ""))
+	halfStarted := ended.Then(func(pod *corev1.Pod) {
+		pod.Status.ContainerStatuses[0].ContainerID = "containerd://main"
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses,
+			corev1.ContainerStatus{Name: "second", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{}}})
+	})
 	check(t, map[string]scenario{
 		"a worker":                         {final, []pass{at(30, running, running, stranded)}, "Failed/NodeLost, stop gently, delete worker-0, delete worker-1"},
 		"a launcher that had come to meet": {final, []pass{introduced, at(30, stranded, running, running)}, "Failed/LauncherLost, delete launcher, delete worker-0, delete worker-1"},
+		"with a second container to start": {final, []pass{at(30, halfStarted, halfStarted, running)}, "Failed/NodeLost, delete launcher, delete worker-0, delete worker-1"},
+		"but not if its phase only lags":   {final, []pass{at(30, ended, ended, running)}, "Failed/NodeLost, delete worker-1"},
 	})
+
+	// Its node may come back when the next attempt has begun.
+	job := fixture.Job("")
+	earlier := fixture.Pods(plan.For(job), halfStarted)[0]
+	job.Status.Attempt = 2
+	p := plan.For(job)
+	seen := lifecycle.Observation{Created: []v1alpha1.Part{v1alpha1.PartPods}}
+	seen.Pods = diagnose.Arrange(p, append(fixture.Pods(p), earlier))
+	if d := lifecycle.Decide(p, seen, fixture.At(30)); !slices.Contains(d.Delete, earlier) {
+		t.Errorf("an earlier attempt's launcher is kept: %s", summary(d))
+	}
 }
 
 // Their kubelets have reported nothing, but their ranks may run.

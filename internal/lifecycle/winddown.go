@@ -30,9 +30,9 @@ func (d *pass) windDown(end *metav1.Time) {
 	}
 
 	orders := stopOrders(s)
-	if alive(launcher) && (diagnose.Started(launcher) || d.seen.Pods.Introduced && !diagnose.Stranded(launcher)) {
+	if alive(launcher) && !stranded(launcher) && (diagnose.Started(launcher) || d.seen.Pods.Introduced) {
 		d.Orders = &orders
-	} else if alive(launcher) {
+	} else if alive(launcher) || stranded(launcher) {
 		d.Delete = append(d.Delete, launcher)
 	}
 	// Until the next attempt, one that runs may yet report that the work had succeeded.
@@ -54,7 +54,7 @@ func (d *pass) windDown(end *metav1.Time) {
 		}
 	}
 	for _, worker := range d.seen.Pods.Workers {
-		if alive(worker) && d.reached(deadline) {
+		if (alive(worker) || stranded(worker)) && d.reached(deadline) {
 			d.Delete = append(d.Delete, worker)
 		}
 	}
@@ -81,7 +81,7 @@ func (d *pass) sweep() {
 		// One that still runs is on a lost node, or about to end. Deleting it would lose its log.
 		log := pod.Labels[v1alpha1.LabelRole] == v1alpha1.RoleLauncher && diagnose.Started(pod) && diagnose.AttemptOf(pod) >= d.plan.Attempt-keptFailures
 		culprit := diagnose.Ended(pod) && slices.ContainsFunc(d.Status.Failures, func(f v1alpha1.Failure) bool { return f.Pod == pod.Name })
-		if !log && !culprit && pod.DeletionTimestamp == nil {
+		if !log && !culprit && pod.DeletionTimestamp == nil || stranded(pod) {
 			d.Delete = append(d.Delete, pod)
 		}
 	}
@@ -120,6 +120,11 @@ func exists(pod *corev1.Pod) bool { return pod != nil }
 // alive reports whether a pod exists and is not on its way out already.
 func alive(pod *corev1.Pod) bool {
 	return pod != nil && pod.DeletionTimestamp == nil && !diagnose.Ended(pod)
+}
+
+// stranded reports whether a pod keeps its share of a machine until it is deleted, though nothing will run in it.
+func stranded(pod *corev1.Pod) bool {
+	return pod != nil && pod.DeletionTimestamp == nil && diagnose.Stranded(pod)
 }
 
 // holds reports whether a pod may be using a machine.

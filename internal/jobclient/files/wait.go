@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"mpigpu.dev/mpigpu/internal/diagnose"
 	"mpigpu.dev/mpigpu/internal/jobclient"
 )
 
@@ -56,6 +57,9 @@ func hopeless(pod *corev1.Pod) string {
 		if t := container.State.Terminated; t != nil {
 			return fmt.Sprintf("it ended with code %d: %s %s", t.ExitCode, t.Reason, t.Message)
 		}
+	}
+	if diagnose.Stranded(pod) {
+		return "it lost its sandbox while it was starting, as when a node restarts; try again"
 	}
 	if pod.Status.Phase == corev1.PodFailed {
 		return pod.Status.Reason + ": " + pod.Status.Message
