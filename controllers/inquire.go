@@ -33,7 +33,7 @@ func (r *reconciler) inquire(ctx context.Context, p *plan.Plan, e *diagnose.Evid
 	case e.Refusal != nil, e.Pods.TurnedDown() != nil:
 		e.Standing, err = r.standing(ctx, p.Job)
 	case stuck != nil:
-		e.Complaint, unsaid = r.lastWarning(ctx, stuck)
+		unsaid = r.readEvents(ctx, stuck, e)
 	case e.Pods.Launcher != nil && queue.HeldByKueue(e.Pods.Launcher) && queue.KnownToKueue(e.Pods.Launcher):
 		e.QueueSays, unsaid = r.askKueue(ctx, p)
 	}
@@ -44,19 +44,13 @@ func (r *reconciler) inquire(ctx context.Context, p *plan.Plan, e *diagnose.Evid
 	return err
 }
 
-func (r *reconciler) lastWarning(ctx context.Context, pod *corev1.Pod) (*corev1.Event, error) {
+func (r *reconciler) readEvents(ctx context.Context, pod *corev1.Pod, e *diagnose.Evidence) error {
 	var events corev1.EventList
-	err := r.live.List(ctx, &events, client.InNamespace(pod.Namespace),
-		client.MatchingFields{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning})
-	if err != nil {
-		return nil, fmt.Errorf("listing the events of pod %s: %w", pod.Name, err)
+	if err := r.live.List(ctx, &events, client.InNamespace(pod.Namespace), client.MatchingFields{"involvedObject.uid": string(pod.UID)}); err != nil {
+		return fmt.Errorf("listing the events of pod %s: %w", pod.Name, err)
 	}
-	warnings := slices.DeleteFunc(pointers(events.Items), func(e *corev1.Event) bool { return e.Reason == "FailedScheduling" })
-	if len(warnings) == 0 {
-		return nil, nil
-	}
-	// By when each began, or two that keep recurring would take turns in the status.
-	return slices.MaxFunc(warnings, func(a, b *corev1.Event) int { return a.FirstTimestamp.Compare(b.FirstTimestamp.Time) }), nil
+	e.ReadEvents(pod, events.Items)
+	return nil
 }
 
 func (r *reconciler) askKueue(ctx context.Context, p *plan.Plan) (string, error) {

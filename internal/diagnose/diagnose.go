@@ -28,6 +28,8 @@ type Evidence struct {
 	Standing *room.Standing
 	// Complaint is the last warning about the pod that Pods.Stuck names.
 	Complaint *corev1.Event
+	// Pulling is that pod, if it waits for an image. A kubelet tells of a sandbox only once the first pull is over.
+	Pulling *corev1.Pod
 	// QueueSays is the queueing system's account of why it holds the pods.
 	QueueSays string
 }

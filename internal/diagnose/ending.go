@@ -182,7 +182,7 @@ func workerLoss(p *plan.Plan, e Evidence, worker int) (finding Finding, lost boo
 			"The launcher did not reach %s within startTimeout (%s). Check that the launcher pod could start, and the network between the pods.",
 			at, p.StartTimeout))
 		launcher := e.Pods.Launcher
-		finding.Void = launcher != nil && (launcher.Spec.NodeName == "" || progressOf(launcher).pulling)
+		finding.Void = launcher != nil && (launcher.Spec.NodeName == "" || e.pulls(launcher))
 		return finding, true
 	case contract.SetupFailed:
 		return unfit(p, e, worker, report)

@@ -28,7 +28,7 @@ func starting(p *plan.Plan, e Evidence, now time.Time) Finding {
 	)
 	for _, pod := range e.Pods.All() {
 		step := progressOf(pod)
-		pulling = pulling || step.pulling
+		pulling = pulling || e.pulls(pod)
 		if step.last.After(idleSince) {
 			idleSince = step.last
 		}
@@ -42,7 +42,7 @@ func starting(p *plan.Plan, e Evidence, now time.Time) Finding {
 
 	switch stuck := e.Pods.Stuck(now); {
 	case finding.Message != "":
-	case stuck != nil && e.Complaint != nil:
+	case stuck != nil && e.Complaint != nil && !e.pulls(stuck):
 		finding = cannotStart(stuck, "Pod "+stuck.Name, sentence(e.Complaint.Message))
 	case slowest != nil:
 		// It names no pod, or it would change with each one that starts.
