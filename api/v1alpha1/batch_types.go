@@ -14,6 +14,17 @@ const (
 	DialectMPIJob Dialect = "MPIJob"
 )
 
+// OpenMode is what becomes of an output file that exists when a job starts.
+//
+// +kubebuilder:validation:Enum=Truncate;Append
+type OpenMode string
+
+// The values of OpenMode.
+const (
+	OpenTruncate OpenMode = "Truncate"
+	OpenAppend   OpenMode = "Append"
+)
+
 // Batch gives a job the surroundings of the system that it was written for.
 type Batch struct {
 	// dialect is Slurm for the SLURM_ variables, PBS for the PBS_ ones, or MPIJob for
@@ -40,6 +51,19 @@ type Batch struct {
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	Stderr string `json:"stderr,omitempty"`
+
+	// openMode is Append to keep what the files stdout and stderr already hold. By default,
+	// or with Truncate, the first attempt empties them. Later attempts always append.
+	// +optional
+	OpenMode OpenMode `json:"openMode,omitempty"`
+
+	// submitDir is the absolute path of the folder that the job was submitted from. Workers
+	// have the workspace there too, unless their image has files there or a volume is
+	// mounted there. It has no effect without a workspace.
+	// +kubebuilder:validation:MaxLength=4096
+	// +kubebuilder:validation:Pattern=`^/`
+	// +optional
+	SubmitDir string `json:"submitDir,omitempty"`
 }
 
 // Interactive has no fields yet.

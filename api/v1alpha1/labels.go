@@ -36,6 +36,17 @@ const LabelUser = "mpigpu.dev/user"
 // workspace which may be bound to one machine. Such pods keep together.
 const LabelWorkspace = "mpigpu.dev/workspace"
 
+// The annotations with which the plugin tells the operator about the files of a job or an array.
+const (
+	// AnnotationSending is there until all input has arrived. Nothing starts while it is.
+	AnnotationSending = "mpigpu.dev/sending"
+	// AnnotationFolder identifies the local folder that the workspace was filled from.
+	AnnotationFolder = "mpigpu.dev/folder"
+	// AnnotationFetched is set once the final results have been fetched. Until then,
+	// ttlSecondsAfterFinished does not delete what has AnnotationFolder.
+	AnnotationFetched = "mpigpu.dev/fetched"
+)
+
 // The labels of an array's tasks.
 const (
 	// LabelArray holds the array's name, shortened if it is longer than a label may be.

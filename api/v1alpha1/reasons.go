@@ -39,7 +39,9 @@ const (
 	ReasonGPUsBusy Reason = "GPUsBusy"
 	// ReasonUnschedulable means that the scheduler finds no machine for a pod, for another cause.
 	ReasonUnschedulable Reason = "Unschedulable"
-	// ReasonWorkspaceUnavailable means that the workspace's claim has no volume, or is on a machine that cannot take the launcher.
+	// ReasonAwaitingFiles means that the files which are being sent to the workspace have not all arrived.
+	ReasonAwaitingFiles Reason = "AwaitingFiles"
+	// ReasonWorkspaceUnavailable means that the cluster cannot share a workspace, or that its claim has no volume or is on a machine that cannot take the launcher.
 	ReasonWorkspaceUnavailable Reason = "WorkspaceUnavailable"
 	// ReasonObjectNotFound means that a Secret, ConfigMap, claim or other object that the job names does not exist.
 	ReasonObjectNotFound Reason = "ObjectNotFound"

@@ -7,25 +7,37 @@ import (
 
 // WorkspaceMode is how workers get at a workspace's files.
 //
-// +kubebuilder:validation:Enum=Shared;Copied
+// +kubebuilder:validation:Enum=Shared;Exported;Copied
 type WorkspaceMode string
 
 // The values of WorkspaceMode.
 const (
-	WorkspaceShared WorkspaceMode = "Shared"
+	WorkspaceShared   WorkspaceMode = "Shared"
+	WorkspaceExported WorkspaceMode = "Exported"
+	// WorkspaceCopied is the name that stored jobs may have for WorkspaceExported.
 	WorkspaceCopied WorkspaceMode = "Copied"
 )
 
 // Workspace is one working directory that every worker sees.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.claimName) || !has(self.size) && !has(self.storageClassName)",fieldPath=".claimName",reason=FieldValueForbidden,message="names a claim that exists, and size and storageClassName describe a new one; remove one or the other"
+// +kubebuilder:validation:XValidation:rule="!has(self.name) || !has(self.claimName)",fieldPath=".name",reason=FieldValueForbidden,message="asks the operator for a claim, and claimName names one that exists; remove one or the other"
 type Workspace struct {
+	// name lets jobs see each other's files. The jobs and arrays of a namespace that give
+	// the same name have one claim, which is made for the first and deleted with the last.
+	// By default the job has a claim of its own.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +optional
+	Name string `json:"name,omitempty"`
+
 	// size is that of a claim which the job gets for itself, and which is deleted with
 	// it. The default is 10Gi.
 	// +optional
 	Size *resource.Quantity `json:"size,omitempty"`
 
-	// storageClassName is the class of that claim. Any will do. The default is the cluster's.
+	// storageClassName is the class of that claim. Any will do. The default is the
+	// operator's setting sharedStorageClass, or else the cluster's default class.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
@@ -44,9 +56,9 @@ type Workspace struct {
 	SubPath string `json:"subPath,omitempty"`
 
 	// mode is Shared if every worker mounts the claim, which its storage must allow. It is
-	// Copied if only the launcher does: the files go to every worker at the start,
-	// worker-0's changes go to the others before each launch, and what the workers wrote
-	// is gathered at the end. The default is Shared with a claimName, and Copied without.
+	// Exported if the launcher mounts the claim and serves it to the workers. Either way all
+	// workers see one folder. The default is Shared with a claimName, or if the job's claim is
+	// of the operator's sharedStorageClass, and otherwise Exported. Copied means Exported.
 	// +optional
 	Mode WorkspaceMode `json:"mode,omitempty"`
 
@@ -63,6 +75,20 @@ type WorkspaceStatus struct {
 	// claimName is the claim that holds them.
 	// +required
 	ClaimName string `json:"claimName"`
+
+	// mode is how the workers get at the claim: Shared or Exported.
+	// +optional
+	Mode WorkspaceMode `json:"mode,omitempty"`
+
+	// singleNode says that the mode is Shared although only one node at a time may be able to
+	// mount the claim. A job of one worker gets that where the node plugin is not installed.
+	// +optional
+	SingleNode bool `json:"singleNode,omitempty"`
+
+	// submitDirInImage is set once a worker has found that its image has files at
+	// batch.submitDir. The workspace is then not mounted there.
+	// +optional
+	SubmitDirInImage bool `json:"submitDirInImage,omitempty"`
 
 	// agentImage is the operator's image, whose agent can send and receive them.
 	// +optional

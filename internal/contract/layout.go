@@ -33,6 +33,9 @@ const SystemHosts = "/etc/hosts"
 // AgentContainer names the init container that copies the agent.
 const AgentContainer = "mpigpu-agent"
 
+// SubmitDirContainer names the init container that looks for the job's submit folder in the user's image.
+const SubmitDirContainer = "mpigpu-submit-dir"
+
 // ImageVolume names the volume that takes its place.
 const ImageVolume = "mpigpu-image"
 

@@ -5,5 +5,9 @@ import "strconv"
 // OwnLinePrefix begins each line that the agent itself writes to a log.
 const OwnLinePrefix = "mpigpu: "
 
+// StartingLine is the launcher's last line before the work's output. The log of a job that has
+// started lacks it only if the kubelet has discarded the start of that log.
+const StartingLine = "all workers are ready; starting on worker-0"
+
 // RankPrefix begins each line of a rank's output in the log of its worker.
 func RankPrefix(rank int) string { return "[rank " + strconv.Itoa(rank) + "] " }

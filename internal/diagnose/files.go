@@ -13,7 +13,7 @@ import (
 
 // copiesFirst reports whether the agents copy files before the work. They alone see whether that makes progress.
 func copiesFirst(p *plan.Plan) bool {
-	return p.Copies() || p.Scratch != nil && len(p.Scratch.StageIn)+len(p.Scratch.StageOut) > 0
+	return p.Exports() || p.Scratch != nil && len(p.Scratch.StageIn)+len(p.Scratch.StageOut) > 0
 }
 
 // Saving reports whether the launcher of work that has started is there to save the workers' files.
@@ -115,7 +115,7 @@ func unavailableWorkspace(p *plan.Plan, pod *corev1.Pod, words string) (finding 
 	claim, launcher := p.Workspace.ClaimName, pod.Labels[v1alpha1.LabelRole] == v1alpha1.RoleLauncher
 	var message string
 	switch {
-	case launcher != p.Copies():
+	case launcher != p.Exports():
 		return Finding{}, false // It does not mount the claim.
 	case says("unbound immediate PersistentVolumeClaims"), says("persistent volumes to bind"), says("enough free storage"), says("binding volumes"):
 		message = "The workspace's claim has no volume yet. If this lasts, the cluster may have no default storage class: " +

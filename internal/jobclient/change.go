@@ -26,7 +26,7 @@ func (c *Client) Hold(ctx context.Context, t Target) error {
 
 // Release lets it go on.
 func (c *Client) Release(ctx context.Context, t Target) error {
-	if _, incomplete := t.Object().GetAnnotations()[annotationSending]; incomplete {
+	if _, incomplete := t.Object().GetAnnotations()[v1alpha1.AnnotationSending]; incomplete {
 		return fmt.Errorf("%s does not have all its files: wait for the command that sends them, or if that was killed, cancel the job and submit it again", t)
 	}
 	return c.change(ctx, t, switches{Suspend: new(false)})

@@ -19,9 +19,6 @@ import (
 	"mpigpu.dev/mpigpu/internal/plan"
 )
 
-// annotationFolder tells apart the local folders that jobs' workspaces were filled from.
-const annotationFolder = "mpigpu.dev/folder"
-
 // Submission is a converted job or array on its way to a cluster.
 type Submission struct {
 	Target
@@ -55,10 +52,10 @@ func (s *Submission) Sign(namespace, user, folder string) {
 	}
 }
 
-func (t Target) folder() string { return t.Object().GetAnnotations()[annotationFolder] }
+func (t Target) folder() string { return t.Object().GetAnnotations()[v1alpha1.AnnotationFolder] }
 
 func (t Target) setFolder(folder string) {
-	t.Object().SetAnnotations(labels.Merge(t.Object().GetAnnotations(), labels.Set{annotationFolder: folder}))
+	t.Object().SetAnnotations(labels.Merge(t.Object().GetAnnotations(), labels.Set{v1alpha1.AnnotationFolder: folder}))
 }
 
 var notInLabels = regexp.MustCompile(`[^-_.A-Za-z0-9]+`)
@@ -151,7 +148,7 @@ func (s *Submission) share(earlier []Target, note func(string)) {
 		default:
 			s.sharesWith = &t
 			*own = v1alpha1.Workspace{ClaimName: theirs.ClaimName, SubPath: theirs.SubPath, Mode: v1alpha1.WorkspaceShared, MountPath: own.MountPath}
-			if theirs.Copied {
+			if theirs.Exported {
 				own.Mode = v1alpha1.WorkspaceCopied
 			}
 			if t.folder() != "" {

@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	// annotationSending marks a job whose files have not all arrived. It outlasts a plugin that is killed.
-	annotationSending = "mpigpu.dev/sending"
-
 	// requestPatience bounds a request that Ctrl-C must not cut short, and claimPatience the wait
 	// for the operator to make a dependency's claim.
 	requestPatience = 30 * time.Second
@@ -33,7 +30,7 @@ func (c *Client) Submit(ctx context.Context, s *Submission, fill func(context.Co
 	held, object := s.Held(), s.Object()
 	if fill != nil {
 		*s.suspend() = true
-		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{annotationSending: "true"}))
+		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{v1alpha1.AnnotationSending: "true"}))
 	}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -56,7 +53,7 @@ func (c *Client) Submit(ctx context.Context, s *Submission, fill func(context.Co
 		err = fill(ctx)
 	}
 	if err == nil {
-		err = c.change(ctx, s.Target, switches{Suspend: &held}, annotationSending)
+		err = c.change(ctx, s.Target, switches{Suspend: &held}, v1alpha1.AnnotationSending)
 	}
 	if err != nil {
 		c.withdraw(ctx, s.Target)

@@ -24,28 +24,48 @@ type Workspace struct {
 	contract.Workspace
 
 	ClaimName, SubPath string
+	// SingleNode says that only one node at a time may be able to mount the claim.
+	SingleNode bool
 	// Own says that the operator makes the claim, of this Size and StorageClassName.
 	Own              bool
 	Size             resource.Quantity
 	StorageClassName string
 }
 
-// WorkspaceOf resolves the workspace of a job or an array. It is nil if there is none.
+// WorkspaceOf resolves the workspace of a job or an array. It is nil if there is none. The mode is
+// the one in the owner's status, once the manager has chosen it.
 func WorkspaceOf(owner metav1.Object, spec *v1alpha1.Workspace) *Workspace {
 	if spec == nil {
 		return nil
 	}
 	own := spec.ClaimName == ""
+	status := ptr.Deref(WorkspaceStatusOf(owner), v1alpha1.WorkspaceStatus{})
+	mode := cmp.Or(status.Mode, spec.Mode)
+	exported := mode != v1alpha1.WorkspaceShared && (own || mode != "")
+	claim := fmt.Sprintf("%s-%s-workspace", shorten(owner.GetName(), stemLength), hash(string(owner.GetUID())))
+	if spec.Name != "" {
+		claim = "workspace-" + spec.Name
+	}
 	return &Workspace{
-		Workspace: contract.Workspace{
-			Path:   path.Clean(cmp.Or(spec.MountPath, defaultWorkspacePath)),
-			Copied: spec.Mode == v1alpha1.WorkspaceCopied || own && spec.Mode == "",
-		},
-		ClaimName:        cmp.Or(spec.ClaimName, fmt.Sprintf("%s-%s-workspace", shorten(owner.GetName(), stemLength), hash(string(owner.GetUID())))),
+		Workspace:        contract.Workspace{Path: path.Clean(cmp.Or(spec.MountPath, defaultWorkspacePath)), Exported: exported},
+		ClaimName:        cmp.Or(spec.ClaimName, claim),
 		SubPath:          spec.SubPath,
+		SingleNode:       exported || status.SingleNode,
 		Own:              own,
 		Size:             ptr.Deref(spec.Size, resource.MustParse(defaultWorkspaceSize)),
 		StorageClassName: spec.StorageClassName,
+	}
+}
+
+// WorkspaceStatusOf returns what the status of a job or an array says of its workspace, or nil.
+func WorkspaceStatusOf(owner metav1.Object) *v1alpha1.WorkspaceStatus {
+	switch owner := owner.(type) {
+	case *v1alpha1.MPIGPUJob:
+		return owner.Status.Workspace
+	case *v1alpha1.MPIGPUJobArray:
+		return owner.Status.Workspace
+	default:
+		return nil
 	}
 }
 
@@ -56,11 +76,11 @@ func scratchOf(spec *v1alpha1.Scratch) *contract.Scratch {
 	return &contract.Scratch{Path: path.Clean(cmp.Or(spec.MountPath, defaultScratchPath)), StageIn: spec.StageIn, StageOut: spec.StageOut}
 }
 
-// Copies reports whether each worker has a copy of the workspace.
-func (p *Plan) Copies() bool { return p.Workspace != nil && p.Workspace.Copied }
+// Exports reports whether the launcher serves the workspace to the workers.
+func (p *Plan) Exports() bool { return p.Workspace != nil && p.Workspace.Exported }
 
 // StagesOut reports whether files are copied from scratch when the work has ended.
 func (p *Plan) StagesOut() bool { return contract.Plan{Scratch: p.Scratch}.StagesOut() }
 
 // Saves reports whether the launcher has files to bring to safety then.
-func (p *Plan) Saves() bool { return p.Copies() || p.StagesOut() }
+func (p *Plan) Saves() bool { return p.Exports() || p.StagesOut() }

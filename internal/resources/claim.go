@@ -16,7 +16,7 @@ func Claim(owner metav1.Object, w *plan.Workspace) *corev1.PersistentVolumeClaim
 		kind, ownerLabel = v1alpha1.ArrayKind, v1alpha1.LabelArray
 	}
 	mode := corev1.ReadWriteMany
-	if w.Copied {
+	if w.Exported {
 		mode = corev1.ReadWriteOnce
 	}
 	claim := &corev1.PersistentVolumeClaim{

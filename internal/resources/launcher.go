@@ -57,7 +57,7 @@ func launcherPod(p *plan.Plan, in Inputs) *corev1.Pod {
 	pod.Spec.Tolerations = tolerations(p.Groups...)
 	pod.Spec.Affinity = launcherAffinity(p, in)
 	pod.Annotations[v1alpha1.AnnotationTerms] = p.Terms()
-	if p.Copies() {
+	if p.Exports() {
 		mountWorkspace(pod, p.Workspace)
 	}
 	if p.Job.Spec.TerminationGracePeriodSeconds != nil {

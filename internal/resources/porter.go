@@ -47,10 +47,10 @@ func Porter(owner metav1.Object, kind string, spec *v1alpha1.MPIGPUJobSpec, in I
 	pod.Spec.NodeSelector, pod.Spec.Affinity, pod.Spec.Tolerations = launcher.NodeSelector, launcher.Affinity, launcher.Tolerations
 	shunQuarantine(&pod.Spec)
 	pod.Spec.ImagePullSecrets = launcher.ImagePullSecrets
-	if status := workspaceStatusOf(owner); status != nil {
+	if status := plan.WorkspaceStatusOf(owner); status != nil {
 		pod.Spec.ImagePullSecrets = WithPullSecrets(pod.Spec.ImagePullSecrets, status.AgentPullSecrets...)
 	}
-	if p.Workspace.Copied {
+	if p.Workspace.Exported {
 		actAs(&pod.Spec, launcher)
 	} else {
 		actAs(&pod.Spec, worker)
@@ -58,17 +58,6 @@ func Porter(owner metav1.Object, kind string, spec *v1alpha1.MPIGPUJobSpec, in I
 	mountWorkspace(pod, p.Workspace)
 	harden(&pod.Spec, in.Restricted)
 	return pod, nil
-}
-
-func workspaceStatusOf(owner metav1.Object) *v1alpha1.WorkspaceStatus {
-	switch owner := owner.(type) {
-	case *v1alpha1.MPIGPUJob:
-		return owner.Status.Workspace
-	case *v1alpha1.MPIGPUJobArray:
-		return owner.Status.Workspace
-	default:
-		return nil
-	}
 }
 
 func porterMeta(p *plan.Plan, kind string) metav1.ObjectMeta {

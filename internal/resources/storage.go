@@ -27,7 +27,7 @@ const (
 // copied workspace may be on a disk that one machine has at a time, so its pods keep together.
 func mountWorkspace(pod *corev1.Pod, workspace *plan.Workspace) {
 	mountClaim(&pod.Spec, workspace, contract.WorkspaceInLauncher)
-	if !workspace.Copied {
+	if !workspace.Exported {
 		return
 	}
 	value := plan.LabelValue(workspace.ClaimName)
@@ -46,7 +46,7 @@ func mountClaim(spec *corev1.PodSpec, workspace *plan.Workspace, folder string) 
 	source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: workspace.ClaimName}}
 	mount(spec, corev1.Volume{Name: workspaceVolume, VolumeSource: source},
 		corev1.VolumeMount{Name: workspaceVolume, MountPath: folder, SubPath: workspace.SubPath})
-	if workspace.Copied || workspace.Own {
+	if workspace.Exported || workspace.Own {
 		security := cmp.Or(spec.SecurityContext.DeepCopy(), &corev1.PodSecurityContext{})
 		security.FSGroup = cmp.Or(security.FSGroup, new(nonRootUser))
 		// Otherwise every mount would walk all files, and change their modes.
@@ -71,7 +71,7 @@ func addStorage(spec *corev1.PodSpec, p *plan.Plan) {
 	}
 	if p.Workspace != nil {
 		workspace := workspaceOfWorkers(p)
-		if workspace.Copied {
+		if workspace.Exported {
 			emptyDir(workspaceVolume, workspace.Path, corev1.EmptyDirVolumeSource{})
 		} else {
 			mountClaim(spec, p.Workspace, workspace.Path)

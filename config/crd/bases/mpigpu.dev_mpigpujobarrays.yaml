@@ -201,6 +201,14 @@ spec:
                               the job's own name.
                             maxLength: 1024
                             type: string
+                          openMode:
+                            description: |-
+                              openMode is Append to keep what the files stdout and stderr already hold. By default,
+                              or with Truncate, the first attempt empties them. Later attempts always append.
+                            enum:
+                            - Truncate
+                            - Append
+                            type: string
                           stderr:
                             description: |-
                               stderr is a file for the job's errors, written like stdout. By default they go
@@ -214,6 +222,14 @@ spec:
                               jobName, %A its array's ID, %a its index, %u its user, %N worker-0, and %% a percent
                               sign; %3a pads with zeros. By default no file is written.
                             maxLength: 4096
+                            type: string
+                          submitDir:
+                            description: |-
+                              submitDir is the absolute path of the folder that the job was submitted from. Workers
+                              have the workspace there too, unless their image has files there or a volume is
+                              mounted there. It has no effect without a workspace.
+                            maxLength: 4096
+                            pattern: ^/
                             type: string
                         required:
                         - dialect
@@ -3658,11 +3674,12 @@ spec:
                           mode:
                             description: |-
                               mode is Shared if every worker mounts the claim, which its storage must allow. It is
-                              Copied if only the launcher does: the files go to every worker at the start,
-                              worker-0's changes go to the others before each launch, and what the workers wrote
-                              is gathered at the end. The default is Shared with a claimName, and Copied without.
+                              Exported if the launcher mounts the claim and serves it to the workers. Either way all
+                              workers see one folder. The default is Shared with a claimName, or if the job's claim is
+                              of the operator's sharedStorageClass, and otherwise Exported. Copied means Exported.
                             enum:
                             - Shared
+                            - Exported
                             - Copied
                             type: string
                           mountPath:
@@ -3674,6 +3691,14 @@ spec:
                             x-kubernetes-validations:
                             - message: must be an absolute path below /, such as /workspace
                               rule: self.matches('^/+[^/]')
+                          name:
+                            description: |-
+                              name lets jobs see each other's files. The jobs and arrays of a namespace that give
+                              the same name have one claim, which is made for the first and deleted with the last.
+                              By default the job has a claim of its own.
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
                           size:
                             anyOf:
                             - type: integer
@@ -3684,7 +3709,9 @@ spec:
                             pattern: ^[+-]?([0-9]{1,24}([.][0-9]{0,24})?|[.][0-9]{1,24})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                             x-kubernetes-int-or-string: true
                           storageClassName:
-                            description: storageClassName is the class of that claim. Any will do. The default is the cluster's.
+                            description: |-
+                              storageClassName is the class of that claim. Any will do. The default is the
+                              operator's setting sharedStorageClass, or else the cluster's default class.
                             maxLength: 253
                             minLength: 1
                             type: string
@@ -3701,6 +3728,10 @@ spec:
                           message: names a claim that exists, and size and storageClassName describe a new one; remove one or the other
                           reason: FieldValueForbidden
                           rule: '!has(self.claimName) || !has(self.size) && !has(self.storageClassName)'
+                        - fieldPath: .name
+                          message: asks the operator for a claim, and claimName names one that exists; remove one or the other
+                          reason: FieldValueForbidden
+                          rule: '!has(self.name) || !has(self.claimName)'
                     type: object
                     x-kubernetes-validations:
                     - fieldPath: .image
@@ -4010,6 +4041,23 @@ spec:
                   claimName:
                     description: claimName is the claim that holds them.
                     type: string
+                  mode:
+                    description: 'mode is how the workers get at the claim: Shared or Exported.'
+                    enum:
+                    - Shared
+                    - Exported
+                    - Copied
+                    type: string
+                  singleNode:
+                    description: |-
+                      singleNode says that the mode is Shared although only one node at a time may be able to
+                      mount the claim. A job of one worker gets that where the node plugin is not installed.
+                    type: boolean
+                  submitDirInImage:
+                    description: |-
+                      submitDirInImage is set once a worker has found that its image has files at
+                      batch.submitDir. The workspace is then not mounted there.
+                    type: boolean
                 required:
                 - claimName
                 type: object

@@ -32,7 +32,7 @@ type files struct {
 }
 
 func (f *files) open(dir contract.Dir, plan contract.Plan) *contract.Report {
-	if !plan.Copies() {
+	if !plan.Exports() {
 		return nil
 	}
 	folder := dir.Beside(contract.WorkspaceInLauncher)
@@ -62,7 +62,7 @@ func (f *files) remark(text string) {
 // admit gives a worker its files, if it has a copy of the workspace, and attaches it.
 func (l *launcher) admit(ctx context.Context, link *link) {
 	var err error
-	if l.plan.Copies() {
+	if l.plan.Exports() {
 		_, err = ssh.Call(ctx, link.client, control.FillCommand, func(worker ssh.Peer) error { return l.files.claim.Send(worker.Out, l.files.remark) })
 	}
 	link.attach()
@@ -74,7 +74,7 @@ func (l *launcher) admit(ctx context.Context, link *link) {
 
 // needsWorkers reports whether the launcher has business with workers after their release.
 func (l *launcher) needsWorkers() bool {
-	return l.plan.Copies() || l.plan.StagesOut() || outfile.OnWorker(l.plan)
+	return l.plan.Exports() || l.plan.StagesOut() || outfile.OnWorker(l.plan)
 }
 
 // sign ends the output files with the launcher's remarks and, unless a script just chose its exit

@@ -46,12 +46,12 @@ func (l *launcher) save(replies []reply, succeeded bool) *contract.Unsaved {
 	ctx := context.Background()
 	if l.plan.StagesOut() {
 		width := 1 // In a folder that they share, each must see what the others have put there.
-		if l.plan.Copies() {
+		if l.plan.Exports() {
 			width = len(sources)
 		}
 		each(sources, width, func(s *source) { l.stageOut(ctx, s) })
 	}
-	if l.plan.Copies() {
+	if l.plan.Exports() {
 		// The others' changes may build on worker-0's.
 		each(sources[:1], 1, func(s *source) { l.gather(ctx, s, control.GatherCommand) })
 		command := control.GatherCommand

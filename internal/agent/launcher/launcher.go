@@ -194,7 +194,7 @@ func (l *launcher) runWork(ctx context.Context) contract.Report {
 	if l.plan.FullPreflight() {
 		log.Print("all workers passed the preflight")
 	}
-	log.Printf("all workers are ready; starting on %s", contract.Hostname(0))
+	log.Print(contract.StartingLine)
 	l.begun.Store(true)
 	defer l.delivered.Store(true)
 	stdout, stderr := l.files.output.Tee(l.output.streams())

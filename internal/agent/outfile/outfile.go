@@ -55,7 +55,7 @@ func names(plan contract.Plan) [2]string {
 }
 
 func locate(plan contract.Plan, name string) (string, bool) {
-	if name == "" || !plan.Copies() {
+	if name == "" || !plan.Exports() {
 		return "", false
 	}
 	return plan.Workspace.Locate(name)

@@ -113,7 +113,7 @@ type call func(peer ssh.Peer, notice func(string)) error
 // fileCall returns what serves a command about files, or nil if this job has no such command.
 func (w *worker) fileCall(ctx context.Context, command string) call {
 	f := &w.files
-	switch copies, stagesOut := w.plan.Copies(), w.plan.StagesOut(); {
+	switch copies, stagesOut := w.plan.Exports(), w.plan.StagesOut(); {
 	case copies && command == control.FillCommand:
 		return func(launcher ssh.Peer, _ func(string)) error {
 			var unfit error

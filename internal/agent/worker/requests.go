@@ -95,7 +95,7 @@ func (w *worker) onHeartbeat(now time.Time) {
 
 func (w *worker) release() control.Account {
 	w.released.Store(true)
-	if w.plan.Copies() {
+	if w.plan.Exports() {
 		w.files.copy.Seal()
 	}
 	// This comes first, so that the ranks that the release ends are not taken for the cause.

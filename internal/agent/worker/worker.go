@@ -109,7 +109,7 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 	}
 
 	w.silence = time.NewTimer(w.plan.StartTimeout)
-	if w.plan.Copies() {
+	if w.plan.Exports() {
 		if err := w.openCopy(ctx); err != nil {
 			return contract.Report{}, err
 		}
@@ -117,7 +117,7 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 	go func() {
 		// The port opens last: a launcher that was let in during a long setup would take the wait for silence.
 		// With a copied workspace it must come first, and waits in control.FillCommand.
-		if !w.plan.Copies() {
+		if !w.plan.Exports() {
 			w.getReady(ctx, nil)
 		}
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(w.Bind, strconv.Itoa(int(w.plan.Port))))

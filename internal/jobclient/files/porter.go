@@ -42,7 +42,7 @@ func startPorter(ctx context.Context, c *jobclient.Client, t jobclient.Target) (
 	}
 	p := &porter{client: c, target: t, borrowed: !jobclient.MadeForJob(claim)}
 	if security := t.Spec().SecurityContext; security == nil || security.RunAsUser == nil {
-		p.guessesUser = !plan.WorkspaceOf(t.Object(), t.Spec().Workspace).Copied
+		p.guessesUser = !plan.WorkspaceOf(t.Object(), t.Spec().Workspace).Exported
 	}
 	// Few users may read their namespace's labels.
 	if err = p.create(ctx, false); apierrors.IsForbidden(err) && strings.Contains(err.Error(), "PodSecurity") {
