@@ -11,6 +11,8 @@ export CGO_ENABLED := 0
 export GOGC ?= 400
 export GOMEMLIMIT ?= 4GiB
 KUBECTL ?= kubectl
+# The programs of the operator's image.
+IMAGE_PROGRAMS := manager agent gpucheck mounter
 
 include hack/tools.mk hack/images.mk hack/cluster.mk hack/kueue.mk hack/lint.mk hack/examples.mk hack/arm64.mk hack/bench.mk hack/dist.mk
 
@@ -19,15 +21,15 @@ include hack/tools.mk hack/images.mk hack/cluster.mk hack/kueue.mk hack/lint.mk 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-build: programs plugin ## Build the manager, the agent, gpucheck and the kubectl plugin into bin/ [GOARCH=arm64]
+build: programs plugin ## Build the manager, the agent, gpucheck, the node plugin and the kubectl plugin into bin/ [GOARCH=arm64]
 
 # go build touches a binary that is up to date, which would rebuild the image.
 programs:
 	@$(REQUIRE) go
-	@echo "Building the manager and the agent"
-	@GOOS=linux GOARCH=$(GOARCH) $(GO_BUILD) -o bin/.staging/$(GOARCH)/ ./cmd/manager ./cmd/agent ./cmd/gpucheck
+	@echo "Building the manager, the agent and the node plugin"
+	@GOOS=linux GOARCH=$(GOARCH) $(GO_BUILD) -o bin/.staging/$(GOARCH)/ $(addprefix ./cmd/,$(IMAGE_PROGRAMS))
 	@mkdir -p bin/linux-$(GOARCH)
-	@for name in manager agent gpucheck; do \
+	@for name in $(IMAGE_PROGRAMS); do \
 		cmp -s bin/.staging/$(GOARCH)/$$name bin/linux-$(GOARCH)/$$name || cp -f bin/.staging/$(GOARCH)/$$name bin/linux-$(GOARCH)/ || exit; \
 		[ $(GOARCH) != $$(go env GOHOSTARCH) ] || ln -sf linux-$(GOARCH)/$$name bin/$$name; \
 	done
@@ -38,14 +40,18 @@ plugin: ## Build the kubectl plugin for this machine into bin/
 	@$(GO_BUILD) -o bin/ ./cmd/kubectl-mpigpu
 	@ln -sf kubectl-mpigpu bin/kubectl_complete-mpigpu
 
-deploy: ## Install the operator in the cluster that kubectl points at [IMG=...]
-	$(KUBECTL) kustomize config/default | sed 's|image: localhost/mpigpu:dev$$|image: $(IMG)|' | $(KUBECTL) apply -f -
-	$(KUBECTL) -n mpigpu-system rollout status deployment/mpigpu-manager --timeout=5m
+KUBELET_DIR ?= /var/lib/kubelet
 
-# Jobs go first, while the manager is there to take its finalizer off their launchers.
+deploy: ## Install the operator in the cluster that kubectl points at [IMG=...] [KUBELET_DIR=/var/lib/kubelet]
+	$(KUBECTL) kustomize config/default | sed 's|image: localhost/mpigpu:dev$$|image: $(IMG)|; s|: /var/lib/kubelet/|: $(KUBELET_DIR:%/=%)/|' | $(KUBECTL) apply -f -
+	$(KUBECTL) -n mpigpu-system rollout status deployment/mpigpu-manager --timeout=5m
+	$(KUBECTL) -n mpigpu-mounter rollout status daemonset/mpigpu-mounter --timeout=5m
+
+# Jobs go first, while the manager is there to take its finalizer off their launchers, and the node
+# plugin to remove their workers' volumes.
 undeploy: ## Delete every MPIGPUJob, and then the operator
 	$(KUBECTL) delete mpigpujobarrays,mpigpujobs --all --all-namespaces --cascade=foreground
-	$(KUBECTL) delete -k config/default
+	$(KUBECTL) delete -k config/default --ignore-not-found
 
 test: cluster-prerequisites $(LINT)/.installed ## Check generated code, lint, and run the unit, envtest and core end-to-end tests and a short chaos run
 	@$(MAKE) --no-print-directory -j2 SIDE_BY_SIDE=1 lane-lint lane-test

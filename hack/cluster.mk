@@ -40,14 +40,17 @@ cluster-up: cluster-programs $(CLUSTER_IMAGES) ## Start the embedded cluster [NO
 	@$(MAKE) --no-print-directory cluster-start
 	@$(MAKE) --no-print-directory cluster-install
 
+# $(call await-rollout,NAMESPACE,WORKLOAD)
+await-rollout = $(CLUSTER_KUBECTL) -n $(1) rollout status $(2) --timeout=2m >/dev/null || { \
+	$(CLUSTER_KUBECTL) -n $(1) get pods,events; $(CLUSTER_KUBECTL) -n $(1) logs $(2) --tail=20; exit 1; }
+
 cluster-install: $(CLUSTER_IMAGES)
 	@bin/cluster load $(CLUSTER_IMAGES)
 	@echo "Installing the operator"
 	@$(CLUSTER_KUBECTL) apply -k config/default >/dev/null
 	@$(CLUSTER_KUBECTL) wait --for=condition=Established customresourcedefinitions --all >/dev/null
-	@$(CLUSTER_KUBECTL) -n mpigpu-system rollout status deployment/mpigpu-manager --timeout=2m >/dev/null || { \
-		$(CLUSTER_KUBECTL) -n mpigpu-system get pods,events; \
-		$(CLUSTER_KUBECTL) -n mpigpu-system logs deployment/mpigpu-manager --tail=20; exit 1; }
+	@$(call await-rollout,mpigpu-system,deployment/mpigpu-manager)
+	@$(call await-rollout,mpigpu-mounter,daemonset/mpigpu-mounter)
 	@echo 'Ready. To use it: export KUBECONFIG="$$PWD/.cluster/kubeconfig" PATH="$$PWD/bin:$$PATH"'
 
 cluster-down: bin/cluster ## Stop the embedded cluster and remove all that it made

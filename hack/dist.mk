@@ -49,7 +49,7 @@ dist-manifests: dist-start $(HELM)/.installed
 	@cp schemas/mpigpu.dev/*.json '$(DIST)' && cp examples/gitops/argocd/health.yaml '$(DIST)/argocd-health.yaml'
 
 dist-image: dist-start
-	@$(call cross-build,$(IMAGE_PLATFORMS),manager agent gpucheck)
+	@$(call cross-build,$(IMAGE_PLATFORMS),$(IMAGE_PROGRAMS))
 	@$(call pack,$(IMAGE_PLATFORMS)) image '$(DIST)/mpigpu-image.tar'
 
 dist-plugins: dist-start

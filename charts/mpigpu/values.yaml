@@ -4,8 +4,8 @@ image:
   tag: ""
   pullPolicy: IfNotPresent
 
-# As in [{name: registry}]. The pods of jobs pull the image too, so each namespace that runs jobs
-# needs Secrets of the same names.
+# As in [{name: registry}]. The node plugin and the pods of jobs pull the image too, so
+# mpigpu-mounter and each namespace that runs jobs need Secrets of the same names.
 imagePullSecrets: []
 
 # One leads, and the others stand by.
@@ -16,8 +16,18 @@ resources: {}
 nodeSelector: {}
 tolerations: []
 
-# The manager's settings: namespaces, queue, notifiers, agentDelivery, agentPullSecrets and limits.
+# The manager's settings: namespaces, queue, notifiers, agentDelivery, agentPullSecrets,
+# sharedStorageClass and limits.
 settings: {}
+
+# The node plugin, which mounts a job's workspace for its workers. It is a privileged DaemonSet in the
+# namespace mpigpu-mounter. A cluster with settings.sharedStorageClass can do without it.
+mounter:
+  enabled: true
+  # Set this to false if you make the namespace yourself, as to put a pull Secret there first.
+  createNamespace: true
+  # The kubelet's --root-dir.
+  kubeletDir: /var/lib/kubelet
 
 # What the partitions and modules of Slurm and PBS scripts stand for.
 siteProfile: {}

@@ -1,6 +1,5 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-namespace: mpigpu-system
 labels:
 - pairs:
     app.kubernetes.io/name: mpigpu
@@ -8,4 +7,5 @@ resources:
 - ../crd
 - ../rbac
 - ../manager
+- ../mounter
 - ../users

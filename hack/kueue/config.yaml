@@ -6,7 +6,7 @@ integrations:
   frameworks: [pod]
 managedJobsNamespaceSelector:
   matchExpressions:
-  - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, kueue-system, mpigpu-system]}
+  - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, kueue-system, mpigpu-system, mpigpu-mounter]}
 featureGates:
   # It needs an API server that is set up for aggregated APIs.
   VisibilityOnDemand: false

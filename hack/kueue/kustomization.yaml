@@ -39,5 +39,7 @@ patches:
   patch: |-
     - {op: test, path: /webhooks/0/rules/0/resources, value: [pods]}
     - {op: add, path: /webhooks/0/namespaceSelector/matchExpressions/0/values/-, value: mpigpu-system}
+    - {op: add, path: /webhooks/0/namespaceSelector/matchExpressions/0/values/-, value: mpigpu-mounter}
     - {op: test, path: /webhooks/1/rules/0/resources, value: [deployments]}
     - {op: add, path: /webhooks/1/namespaceSelector/matchExpressions/0/values/-, value: mpigpu-system}
+    - {op: add, path: /webhooks/1/namespaceSelector/matchExpressions/0/values/-, value: mpigpu-mounter}

@@ -12,7 +12,7 @@ each template reads some of them and changes what the values say.
     {{- range regexSplit "(?m)^---\\s*$" $text -1 }}
       {{- $object := fromYaml . }}
       {{- with $object.Error }}{{ fail (print $path ": " .) }}{{ end }}
-      {{- if and $object (not (has $object.kind (list "Kustomization" "Namespace"))) }}
+      {{- if and $object (ne $object.kind "Kustomization") }}
         {{- $objects = append $objects $object }}
       {{- end }}
     {{- end }}
@@ -25,6 +25,16 @@ each template reads some of them and changes what the values say.
 {{- define "mpigpu.write" }}
 ---
 {{ merge . (dict "metadata" (dict "labels" (dict "app.kubernetes.io/name" "mpigpu"))) | toYaml }}
+{{- end }}
+
+{{/* (list $ POD) gives a pod's spec the image and the pull Secrets of the values. */}}
+{{- define "mpigpu.image" -}}
+  {{- $ := first . }}
+  {{- $pod := last . }}
+  {{- $image := $.Values.image }}
+  {{- $_ := set (first $pod.containers) "image" (print $image.repository ":" ($image.tag | default $.Chart.AppVersion)) }}
+  {{- $_ = set (first $pod.containers) "imagePullPolicy" $image.pullPolicy }}
+  {{- with $.Values.imagePullSecrets }}{{ $_ = set $pod "imagePullSecrets" . }}{{ end }}
 {{- end }}
 
 {{/* The text of the manager's settings, or nothing if the values set none. */}}

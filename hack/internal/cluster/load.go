@@ -23,7 +23,7 @@ import (
 )
 
 // Load puts the archives' images on every node of the cluster that belongs to dir, unless they are
-// there already. It restarts the Deployments that use an image that it loads.
+// there already. It restarts the Deployments and DaemonSets that use an image that it loads.
 func Load(ctx context.Context, dir string, archives []string, out io.Writer) error {
 	turn, err := takeTurn(ctx, out)
 	if err != nil {
@@ -99,6 +99,19 @@ func restartUsers(ctx context.Context, cluster *spec.Cluster, img image, out io.
 		}
 		fmt.Fprintf(out, "Restarting the Deployment %s/%s\n", d.Namespace, d.Name)
 		if _, err := client.AppsV1().Deployments(d.Namespace).Patch(ctx, d.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+			return err
+		}
+	}
+	daemonSets, err := client.AppsV1().DaemonSets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, d := range daemonSets.Items {
+		if !uses(&d.Spec.Template.Spec, img.name) {
+			continue
+		}
+		fmt.Fprintf(out, "Restarting the DaemonSet %s/%s\n", d.Namespace, d.Name)
+		if _, err := client.AppsV1().DaemonSets(d.Namespace).Patch(ctx, d.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 			return err
 		}
 	}

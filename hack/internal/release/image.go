@@ -52,7 +52,7 @@ func (b Build) Image(repository string) (Image, error) {
 
 func (b Build) imageFor(p Platform) (v1.Image, error) {
 	var programs []file
-	for _, name := range []string{"manager", "agent", "gpucheck"} {
+	for _, name := range []string{"manager", "agent", "gpucheck", "mounter"} {
 		program, err := b.program(p, name)
 		if err != nil {
 			return nil, err

@@ -44,7 +44,7 @@ func build(t *testing.T, platforms ...string) release.Build {
 	t.Helper()
 	b := release.Build{Folder: t.TempDir(), Version: "v1.2.3", Platforms: must(release.ParsePlatforms(platforms))}
 	for _, p := range b.Platforms {
-		for _, program := range []string{"manager", "agent", "gpucheck", "kubectl-mpigpu", "kubectl-mpigpu.exe"} {
+		for _, program := range []string{"manager", "agent", "gpucheck", "mounter", "kubectl-mpigpu", "kubectl-mpigpu.exe"} {
 			name := p.OS + "-" + p.Arch + "/" + program
 			file := filepath.Join(b.Folder, name)
 			if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(name), 0o600)); err != nil {
