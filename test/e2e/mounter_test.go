@@ -1,0 +1,137 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
+)
+
+const mounterNamespace, mounterDaemonSet = "mpigpu-mounter", "daemonset/mpigpu-mounter"
+
+// The volume a is at two paths.
+const fusePodManifest = `
+apiVersion: v1
+kind: Pod
+metadata: {name: %s}
+spec:
+  nodeName: %s
+  restartPolicy: Never
+  terminationGracePeriodSeconds: 1
+  securityContext: {runAsUser: %d, runAsNonRoot: %t, seccompProfile: {type: RuntimeDefault}}
+  containers:
+  - name: main
+    image: localhost/simplempi:dev
+    command: [sleep, infinity]
+    securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+    volumeMounts:
+    - {name: a, mountPath: /a, mountPropagation: HostToContainer}
+    - {name: a, mountPath: /also/a, mountPropagation: HostToContainer}
+    - {name: b, mountPath: /b, mountPropagation: HostToContainer}
+  volumes:
+  - {name: a, csi: {driver: workspace.mpigpu.dev}}
+  - {name: b, csi: {driver: workspace.mpigpu.dev}}
+`
+
+// fusePod is a pod with volumes of the node plugin, and with the program of internal/testkit/fusepod.
+type fusePod struct {
+	namespace
+	name string
+}
+
+func (ns namespace) startFusePod(ctx context.Context, name, node string, user int) fusePod {
+	GinkgoHelper()
+	ns.apply(ctx, fmt.Sprintf(fusePodManifest, name, node, user, user != 0))
+	file := filepath.Join(GinkgoT().TempDir(), "fusepod")
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", file, "./internal/testkit/fusepod")
+	build.Dir, build.Env = testenv.Path(), append(os.Environ(), "CGO_ENABLED=0")
+	Expect(build.CombinedOutput()).To(BeEmpty())
+	ns.kubectl(ctx, "wait", "--for=condition=Ready", "pod/"+name, "--timeout=2m")
+	ns.kubectl(ctx, "cp", file, name+":/tmp/fusepod")
+	return fusePod{ns, name}
+}
+
+func (p fusePod) sh(ctx context.Context, line string) string {
+	GinkgoHelper()
+	return p.kubectl(ctx, "exec", p.name, "--", "sh", "-c", line)
+}
+
+// ask starts the program in the background, and waits until it has the descriptor.
+func (p fusePod) ask(ctx context.Context, verb, folder string) {
+	GinkgoHelper()
+	log := "/tmp/log-" + filepath.Base(folder)
+	p.sh(ctx, fmt.Sprintf(": >%s; /tmp/fusepod %s %s >%[1]s 2>&1 &", log, verb, folder))
+	Eventually(p.sh).WithContext(ctx).WithArguments("cat " + log).Should(Equal("ready\n"))
+}
+
+// remove returns once the kubelet has removed the pod, which it does only after its volumes.
+func (p fusePod) remove(ctx context.Context) {
+	GinkgoHelper()
+	p.kubectl(ctx, "delete", "pod", p.name, "--timeout=2m")
+}
+
+func awaitMounter(ctx context.Context) {
+	GinkgoHelper()
+	kubectl(ctx, "-n", mounterNamespace, "rollout", "status", mounterDaemonSet, "--timeout=3m")
+}
+
+func restartMounter(ctx context.Context) {
+	GinkgoHelper()
+	kubectl(ctx, "-n", mounterNamespace, "rollout", "restart", mounterDaemonSet)
+	awaitMounter(ctx)
+}
+
+var _ = Describe("The node plugin", func() {
+	const countMounts = "grep -c ' fuse.mpigpu ' /proc/self/mountinfo || true"
+
+	DescribeTable("mounts a volume when it is asked to by", func(ctx context.Context, level string, user int) {
+		pod := newNamespace(ctx, "pod-security.kubernetes.io/enforce="+level).startFusePod(ctx, "pod", "node1", user)
+		Expect(pod.sh(ctx, "ls /a; "+countMounts)).To(Equal("mount.sock\n0\n"))
+		pod.ask(ctx, "serve", "/a")
+		Expect(pod.sh(ctx, "cat /a/hello /also/a/hello; ls /b")).To(Equal("served\nserved\nmount.sock\n"))
+		Expect(pod.sh(ctx, "grep ' /a .* fuse.mpigpu ' /proc/self/mountinfo")).To(ContainSubstring("nosuid,nodev"))
+		pod.remove(ctx)
+	},
+		Entry("a restricted pod", "restricted", 1234),
+		Entry("a root pod", "baseline", 0),
+	)
+
+	It("removes a mount that a pod never serves, and the kubelet goes on", func(ctx context.Context) {
+		ns := newNamespace(ctx)
+		pod := ns.startFusePod(ctx, "holder", "node2", 1234)
+		pod.ask(ctx, "hold", "/a")
+		Expect(pod.sh(ctx, countMounts)).To(Equal("2\n"))
+		pod.sh(ctx, "(stat /a; echo ended) >/tmp/stat 2>&1 &")
+
+		other := ns.startFusePod(ctx, "other", "node2", 1234)
+		other.ask(ctx, "serve", "/a")
+		Expect(other.sh(ctx, "cat /a/hello")).To(Equal("served\n"))
+		other.remove(ctx)
+
+		Eventually(pod.sh).WithContext(ctx).WithArguments(countMounts).Should(Equal("0\n"))
+		Eventually(pod.sh).WithContext(ctx).WithArguments("cat /tmp/stat").Should(And(ContainSubstring("cannot stat"), haveLines("ended")))
+		Expect(pod.sh(ctx, "/tmp/fusepod hold /a 2>&1 || true")).To(ContainSubstring("did not serve it within 20s"))
+
+		By("deleting the pod while a process waits on an unserved mount")
+		pod.ask(ctx, "hold", "/b")
+		pod.sh(ctx, "stat /b >/dev/null 2>&1 &")
+		pod.remove(ctx)
+	})
+
+	It("can be restarted under a served mount, and under a volume that has not been asked for", Serial, func(ctx context.Context) {
+		pod := newNamespace(ctx).startFusePod(ctx, "pod", "node3", 1234)
+		pod.ask(ctx, "serve", "/a")
+		restartMounter(ctx)
+		pod.ask(ctx, "serve", "/b")
+		Expect(pod.sh(ctx, "cat /a/hello /b/hello")).To(Equal("served\nserved\n"))
+		pod.remove(ctx)
+	})
+})
