@@ -70,6 +70,31 @@ linters:
           - {pkg: k8s.io/, desc: what runs in pods knows nothing of Kubernetes}
           - {pkg: sigs.k8s.io/, desc: what runs in pods knows nothing of Kubernetes}
           - {pkg: mpigpu.dev/mpigpu/api/, desc: "the agent reports facts, and diagnose names them"}
+        shared:
+          files: ["${config-path}/internal/shared/**", "!$test"]
+          list-mode: lax
+          allow: [mpigpu.dev/mpigpu/internal/shared/]
+          deny:
+          - {pkg: k8s.io/, desc: the agent links these packages}
+          - {pkg: sigs.k8s.io/, desc: the agent links these packages}
+          - {pkg: google.golang.org/grpc, desc: the agent links these packages}
+          - {pkg: mpigpu.dev/mpigpu/, desc: what any program may use rests on no program}
+        mounter:
+          files: ["${config-path}/{cmd,internal}/mounter/**", "!$test"]
+          list-mode: strict
+          allow:
+          - $gostd
+          - github.com/container-storage-interface/spec/
+          - golang.org/x/sys/
+          - google.golang.org/grpc
+          - k8s.io/kubelet/pkg/apis/pluginregistration/
+          - mpigpu.dev/mpigpu/internal/mounter
+          - mpigpu.dev/mpigpu/internal/shared/
+          - mpigpu.dev/mpigpu/internal/version
+        not-mounter:
+          files: ["${config-path}/{cmd,controllers,internal,pkg}/**", "!${config-path}/{cmd,internal}/mounter/**", "!$test"]
+          deny:
+          - {pkg: mpigpu.dev/mpigpu/internal/mounter, desc: share through internal/shared instead}
         not-agent:
           files: ["${config-path}/{cmd,controllers,internal,pkg}/**", "!${config-path}/{cmd,internal}/agent/**", "!$test"]
           deny:

@@ -37,5 +37,5 @@ lint: $(LINT)/.installed $(ACTIONLINT)/.installed ## Run go vet, golangci-lint, 
 	$(LINT)/bin/golangci-lint run
 	for module in hack $(DEPENDENT_MODULES); do (cd $$module && $(LINT)/bin/golangci-lint run) || exit; done
 	hack/scripts/check-import-rules.sh $(LINT)/bin/golangci-lint
-	$(LINT)/bin/shellcheck .ci/run $$(find hack cuda-kernels images test -name '*.sh')
+	$(LINT)/bin/shellcheck .ci/run $$(find hack cuda-kernels images internal test -name '*.sh')
 	$(ACTIONLINT)/bin/actionlint -shellcheck $(LINT)/bin/shellcheck -pyflakes= .github/workflows/*.yaml

@@ -15,6 +15,9 @@ diagnose internal/diagnose $ours/internal/lifecycle/part
 lifecycle internal/lifecycle $ours/internal/resources
 pure internal/array os
 agent internal/agent/rank $ours/api/v1alpha1
+shared internal/shared/fusesocket $ours/internal/prose
+mounter internal/mounter $ours/internal/config
+not-mounter internal/agent/worker $ours/internal/mounter/part
 not-agent controllers $ours/internal/agent/ssh
 not-plugin cmd/manager $ours/internal/jobclient
 below-programs internal/doctor $ours/internal/cli

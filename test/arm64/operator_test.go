@@ -29,6 +29,15 @@ func TestOperatorManagerStarts(t *testing.T) {
 	wantText(t, string(usage), "-kubeconfig")
 }
 
+func TestOperatorNodePluginStarts(t *testing.T) {
+	mounter := openImage(t, "mpigpu.tar").program(t, "/mounter")
+	usage, err := command(t, mounter, "--help").CombinedOutput()
+	if err != nil {
+		t.Fatalf("mounter --help: %v\n%s", err, usage)
+	}
+	wantText(t, string(usage), "plugins_registry")
+}
+
 func TestOperatorGPUCheckLoadsLibraries(t *testing.T) {
 	gpuCheck, img := openImage(t, "mpigpu.tar").program(t, contract.GPUCheckInImage), openImage(t, "simplempi.tar")
 	run := func(library string) string {

@@ -10,9 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
+
+	"mpigpu.dev/mpigpu/hack/internal/fuse"
 )
 
 const root = "/sys/fs/cgroup"
@@ -116,6 +119,32 @@ func (hs Hierarchies) Thaw(cgroup string) error {
 		}
 		return os.WriteFile(state, []byte("THAWED"), 0o644)
 	})
+}
+
+// Threads returns the IDs of the threads under a cgroup.
+func (hs Hierarchies) Threads(cgroup string) ([]int, error) {
+	var threads []int
+	err := hs.walk(cgroup, func(dir string) error {
+		list, err := os.ReadFile(filepath.Join(dir, "cgroup.threads"))
+		if errors.Is(err, fs.ErrNotExist) {
+			list, err = os.ReadFile(filepath.Join(dir, "tasks")) // That is its name under v1.
+		}
+		for field := range strings.FieldsSeq(string(list)) {
+			if id, err := strconv.Atoi(field); err == nil {
+				threads = append(threads, id)
+			}
+		}
+		return err
+	})
+	slices.Sort(threads)
+	return slices.Compact(threads), err
+}
+
+// Release frees the killed processes under a cgroup that cannot die, because they are frozen or wait
+// for a FUSE mount.
+func (hs Hierarchies) Release(cgroup string) error {
+	threads, err := hs.Threads(cgroup)
+	return errors.Join(err, hs.Thaw(cgroup), fuse.Abort(threads))
 }
 
 // Remove removes a cgroup and all under it from every hierarchy. It fails while they hold a process.

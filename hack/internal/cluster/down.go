@@ -63,7 +63,7 @@ func remove(ctx context.Context, state spec.State, cluster *spec.Cluster) error 
 	if err != nil {
 		return err
 	}
-	if err := kill(ctx, state, func() error { return cgroups.Thaw(state.Cgroup()) }); err != nil {
+	if err := kill(ctx, state, func() error { return cgroups.Release(state.Cgroup()) }); err != nil {
 		return err
 	}
 	if cluster != nil {
@@ -73,7 +73,7 @@ func remove(ctx context.Context, state spec.State, cluster *spec.Cluster) error 
 	}
 	// The state goes last, so that the next command finds what this one could not finish.
 	return supervise.Await(ctx, func(context.Context) error {
-		if err := errors.Join(cgroups.Thaw(state.Cgroup()), cgroups.Remove(state.Cgroup())); err != nil {
+		if err := errors.Join(cgroups.Release(state.Cgroup()), cgroups.Remove(state.Cgroup())); err != nil {
 			return err
 		}
 		return os.RemoveAll(string(state))

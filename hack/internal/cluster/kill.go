@@ -21,8 +21,8 @@ const (
 )
 
 // kill kills the process that has claimed the cluster, if any, and waits until its namespace is empty.
-// Meanwhile it calls thaw, to free the processes that cannot die.
-func kill(ctx context.Context, state spec.State, thaw func() error) error {
+// Meanwhile it calls release, to free the processes that cannot die.
+func kill(ctx context.Context, state spec.State, release func() error) error {
 	pid, err := claimant(state)
 	if pid == 0 {
 		return err
@@ -45,7 +45,7 @@ func kill(ctx context.Context, state spec.State, thaw func() error) error {
 	// The first process of a namespace is the last to finish dying.
 	if err := supervise.Await(ctx, func(context.Context) error {
 		if ended, _ := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 0); ended < 1 {
-			return errors.Join(fmt.Errorf("process %d has not ended", pid), thaw())
+			return errors.Join(fmt.Errorf("process %d has not ended", pid), release())
 		}
 		return nil
 	}); err != nil {

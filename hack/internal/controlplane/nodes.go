@@ -20,7 +20,7 @@ import (
 	"mpigpu.dev/mpigpu/hack/internal/supervise"
 )
 
-const thawInterval = 100 * time.Millisecond
+const releaseInterval = 100 * time.Millisecond
 
 // nodes runs a cluster's nodes, and breaks and mends them.
 type nodes struct {
@@ -92,15 +92,15 @@ func (ns *nodes) stop(ctx context.Context, n spec.Node) error {
 	return supervise.Await(ctx, func(context.Context) error { return ns.cgroups.Remove(pods) })
 }
 
-// kill ends a node's first process and with it all others, of which frozen ones must be thawed to die.
+// kill ends a node's first process and with it all others, of which some must be released to die.
 func (ns *nodes) kill(ctx context.Context, pid int, pods string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go wait.UntilWithContext(ctx, func(context.Context) {
-		if err := ns.cgroups.Thaw(pods); err != nil {
-			log.Printf("Thawing %s: %v", pods, err)
+		if err := ns.cgroups.Release(pods); err != nil {
+			log.Printf("Releasing the processes of %s: %v", pods, err)
 		}
-	}, thawInterval)
+	}, releaseInterval)
 	return ns.group.Stop(pid)
 }
 
