@@ -37,6 +37,7 @@ func (r *reconciler) create(ctx context.Context, p *plan.Plan, seen *lifecycle.O
 	if err := r.addPullSecrets(ctx, objects.Pods); err != nil {
 		return nil, err
 	}
+	objects.Pods[0].Annotations[v1alpha1.AnnotationAgentImage] = r.agent.Name
 	seen.Warnings = objects.Warnings
 	// These come first, or the kubelets would back off from mounting them. Each is sent once:
 	// even a create that finds its object there already is charged to the namespace's quota.

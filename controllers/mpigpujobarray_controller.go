@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +15,8 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/array"
+	"mpigpu.dev/mpigpu/internal/lifecycle"
 	"mpigpu.dev/mpigpu/internal/ordering"
-	"mpigpu.dev/mpigpu/internal/plan"
 )
 
 // +kubebuilder:rbac:groups=mpigpu.dev,resources=mpigpujobarrays,verbs=get;list;watch
@@ -53,7 +54,7 @@ func (r *arrayReconciler) step(ctx context.Context, a *v1alpha1.MPIGPUJobArray, 
 	decision := array.Decide(a, seen, r.clock.Now())
 
 	if !equality.Semantic.DeepEqual(a.Status, decision.Status) {
-		events := array.Events(a.Status, decision.Status)
+		events := append(array.Events(a.Status, decision.Status), lifecycle.WarningEvents(seen.Prerequisites.Warnings)...)
 		a.Status = decision.Status
 		if err := r.client.Status().Update(ctx, a); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 			return ctrl.Result{}, nil
@@ -72,20 +73,21 @@ func (r *arrayReconciler) step(ctx context.Context, a *v1alpha1.MPIGPUJobArray, 
 func (r *arrayReconciler) observe(ctx context.Context, a *v1alpha1.MPIGPUJobArray, tasks []*v1alpha1.MPIGPUJob) (seen array.Observation, current bool, err error) {
 	seen.Tasks = tasks
 	due, unprepared := array.Due(a, tasks), !a.Status.Phase.Finished() && !array.Prepared(a)
-	var lacking *plan.Workspace
-	if unprepared && a.Status.Workspace == nil && !a.Spec.Cancel {
-		lacking = plan.WorkspaceOf(a, a.Spec.Template.Spec.Workspace)
-	}
-	if len(due) > 0 || lacking != nil {
+	spec := &a.Spec.Template.Spec
+	lacksWorkspace := unprepared && spec.Workspace != nil && a.Status.Workspace == nil && !a.Spec.Cancel
+	if len(due) > 0 || lacksWorkspace {
 		// A stale array could bring back a task that has run already.
 		if current, err = isCurrent(ctx, r.live, a); err != nil || !current {
 			return seen, false, err
 		}
 	}
 	if unprepared {
-		seen.Prerequisites, err = r.prerequisites(ctx, ordering.OfArray(a), a.Spec.Template.Spec.ServiceAccountName, lacking)
+		seen.Prerequisites, err = r.prerequisites(ctx, ordering.OfArray(a), spec, lacksWorkspace)
 	} else {
 		err = r.createTasks(ctx, a, due, &seen)
+	}
+	if err == nil {
+		seen.Prerequisites.Workspace, err = r.withAgent(ctx, a, spec.ServiceAccountName, cmp.Or(seen.Prerequisites.Workspace, a.Status.Workspace))
 	}
 	return seen, true, err
 }

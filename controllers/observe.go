@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,7 +31,7 @@ func (r *reconciler) listPods(ctx context.Context, job client.ObjectKey) ([]*cor
 // observe returns the attempt's pods, after creating what it lacks: whether the API server
 // accepts them is part of what is seen. current is false if the cache is behind.
 func (r *reconciler) observe(ctx context.Context, p *plan.Plan, cached []*corev1.Pod) (seen lifecycle.Observation, current bool, err error) {
-	seen.Pods, seen.Queued = diagnose.Arrange(p, cached), r.queue.Governs(p.Job)
+	seen.Pods, seen.Queued, seen.AgentImage = diagnose.Arrange(p, cached), r.queue.Governs(p.Job), r.agent.Name
 	for _, image := range seen.Pods.NonRootImages() {
 		r.nonRootImages.Add(image, nil)
 	}
@@ -38,22 +39,26 @@ func (r *reconciler) observe(ctx context.Context, p *plan.Plan, cached []*corev1
 	seen.Created, seen.Warnings, seen.Met = made.parts, made.warnings, r.keepMeeting(p)
 	needsCreation := !recalled && lifecycle.NeedsCreation(p.Job)
 	unprepared := !p.Job.Status.Phase.Finished() && !lifecycle.Prepared(p.Job)
-	var lacking *plan.Workspace
-	if unprepared && p.Job.Status.Workspace == nil && !p.Job.Spec.Cancel {
-		lacking = p.Workspace
-	}
-	if needsCreation || lacking != nil {
+	lacksWorkspace := unprepared && p.Workspace != nil && p.Job.Status.Workspace == nil && !p.Job.Spec.Cancel
+	if needsCreation || lacksWorkspace {
 		// A stale job could bring back a pod that has run already.
 		if current, err = isCurrent(ctx, r.live, p.Job); err != nil || !current {
 			return seen, false, err
 		}
 	}
 	if unprepared {
-		if seen.Prerequisites, err = r.prerequisites(ctx, ordering.OfJob(p.Job), p.Job.Spec.ServiceAccountName, lacking); err != nil {
-			return seen, false, err
-		}
+		seen.Prerequisites, err = r.prerequisites(ctx, ordering.OfJob(p.Job), &p.Job.Spec, lacksWorkspace)
+	} else if needsCreation && p.Exports() {
+		err = r.confirmExport(ctx, p, &seen.Prerequisites)
 	}
-	if needsCreation && seen.Prerequisites.ClaimRefusal == nil {
+	if err != nil {
+		return seen, false, err
+	}
+	workspace := cmp.Or(seen.Prerequisites.Workspace, p.Job.Status.Workspace)
+	if seen.Prerequisites.Workspace, err = r.withAgent(ctx, p.Job, p.Job.Spec.ServiceAccountName, workspace); err != nil {
+		return seen, false, err
+	}
+	if needsCreation && lifecycle.MayCreate(p, seen) {
 		created, err := r.create(ctx, p, &seen)
 		if err != nil {
 			return seen, false, err

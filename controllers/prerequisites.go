@@ -8,26 +8,15 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/lifecycle"
 	"mpigpu.dev/mpigpu/internal/ordering"
-	"mpigpu.dev/mpigpu/internal/plan"
-	"mpigpu.dev/mpigpu/internal/resources"
 )
 
-// +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=create;get
-
 // prerequisites judges the dependencies of a job or an array. If it lacks a workspace, that is
-// provided first. account is the service account that its pods have.
-func (a access) prerequisites(ctx context.Context, party ordering.Party, account string, lacking *plan.Workspace) (lifecycle.Prerequisites, error) {
-	var seen lifecycle.Prerequisites
-	if lacking != nil && lacking.Own {
-		seen.ClaimRefusal = refusal(createOnce(ctx, a, resources.Claim(party.Object, lacking)))
-	}
-	if lacking != nil && seen.ClaimRefusal == nil {
-		// A client makes a pod to reach the files, and can read neither the settings nor the account.
-		secrets, err := a.defaultPullSecrets(ctx, party.Object.GetNamespace(), account)
-		if err != nil {
+// provided first. The spec is the job's, or that of the array's tasks.
+func (a access) prerequisites(ctx context.Context, party ordering.Party, spec *v1alpha1.MPIGPUJobSpec, lacksWorkspace bool) (seen lifecycle.Prerequisites, err error) {
+	if lacksWorkspace {
+		if err := a.provideWorkspace(ctx, party.Object, spec, &seen); err != nil {
 			return seen, err
 		}
-		seen.Workspace = &v1alpha1.WorkspaceStatus{ClaimName: lacking.ClaimName, AgentImage: a.agent.Name, AgentPullSecrets: secrets}
 	}
 	c := a.catalog(ctx, party.Object.GetNamespace())
 	seen.After = ordering.Judge(party, c)

@@ -13,6 +13,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
@@ -64,13 +65,17 @@ type access struct {
 	limits config.Limits
 	// pullSecrets name the Secrets with which pods pull the agent's image.
 	pullSecrets []corev1.LocalObjectReference
+	// agentSecrets has those and the service account's, by the UID of a job or an array that has a workspace.
+	agentSecrets *lru.Cache
+	// sharedClass is the setting sharedStorageClass.
+	sharedClass string
 }
 
 // NewManager returns a manager that runs the controllers. It sets the scheme and the cache of
 // the manager's options.
 func NewManager(ctx context.Context, cluster *rest.Config, manager ctrl.Options, options Options) (ctrl.Manager, error) {
 	manager.Scheme = runtime.NewScheme()
-	types := runtime.NewSchemeBuilder(corev1.AddToScheme, networkingv1.AddToScheme, nodev1.AddToScheme, schedulingv1.AddToScheme, v1alpha1.AddToScheme)
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, networkingv1.AddToScheme, nodev1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme, v1alpha1.AddToScheme)
 	if err := types.AddToScheme(manager.Scheme); err != nil {
 		return nil, fmt.Errorf("registering types: %w", err)
 	}
@@ -106,6 +111,9 @@ func NewManager(ctx context.Context, cluster *rest.Config, manager ctrl.Options,
 		clock:  clock.RealClock{},
 		agent:  resources.AgentImage{Name: options.AgentImage, PullPolicy: options.AgentPullPolicy},
 		limits: limits,
+
+		agentSecrets: lru.New(remembered),
+		sharedClass:  options.Settings.SharedStorageClass,
 	}
 	for _, name := range options.Settings.AgentPullSecrets {
 		shared.pullSecrets = append(shared.pullSecrets, corev1.LocalObjectReference{Name: name})

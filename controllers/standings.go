@@ -72,7 +72,7 @@ func (r *reconciler) cluster(ctx context.Context) (room.Cluster, sets.Set[types.
 	cluster, in := room.Cluster{Nodes: nodes}, resources.Inputs{Nodes: describe(nodes)}
 	waiting, leaving := sets.New[types.UID](), map[types.UID]bool{}
 	for _, job := range pointers(jobs.Items) {
-		if !room.Waits(job) || !lifecycle.Prepared(job) {
+		if !room.Waits(job) || !lifecycle.Contends(job) {
 			continue
 		}
 		waiting.Insert(job.UID)

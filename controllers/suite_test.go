@@ -80,7 +80,8 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	operator.Wrap(traffic.wrap)
 })
 
-var _ = BeforeEach(func() {
+var _ = BeforeEach(func(ctx context.Context) {
+	installNodePlugin(ctx)
 	traffic.reset()
 	options, metricsAddress = controllers.Options{AgentImage: "mpigpu:test"}, "0"
 	startManager()

@@ -29,12 +29,18 @@ const FinalizerOutcome = "mpigpu.dev/outcome"
 // AnnotationTerms holds the queue and the priority class that a launcher was created under.
 const AnnotationTerms = "mpigpu.dev/terms"
 
+// AnnotationAgentImage holds the image of the operator that created a launcher.
+const AnnotationAgentImage = "mpigpu.dev/agent-image"
+
 // LabelUser holds the name of whoever submitted a job or an array. Nothing checks it.
 const LabelUser = "mpigpu.dev/user"
 
 // LabelWorkspace holds the name of the claim, shortened if it must be, on each pod that mounts a
 // workspace which may be bound to one machine. Such pods keep together.
 const LabelWorkspace = "mpigpu.dev/workspace"
+
+// LabelWorkspaceName holds workspace.name on the claim that was made for that name.
+const LabelWorkspaceName = "mpigpu.dev/workspace-name"
 
 // The annotations with which the plugin tells the operator about the files of a job or an array.
 const (

@@ -110,6 +110,11 @@ type MPIGPUJobStatus struct {
 	// +optional
 	Created []Part `json:"created,omitempty"`
 
+	// agentImage is the image of the operator that created those parts. If the operator is
+	// upgraded before the attempt has all its pods, a new attempt takes its place.
+	// +optional
+	AgentImage string `json:"agentImage,omitempty"`
+
 	// copiesAgent is set once a worker could not start with the agent in an image volume,
 	// as when its image does not run as root. The job's pods then get an init container.
 	// +optional

@@ -37,7 +37,9 @@ rules:
   - persistentvolumeclaims
   verbs:
   - create
+  - delete
   - get
+  - patch
 - apiGroups:
   - ""
   resources:
@@ -131,3 +133,11 @@ rules:
   verbs:
   - create
   - delete
+- apiGroups:
+  - storage.k8s.io
+  resourceNames:
+  - workspace.mpigpu.dev
+  resources:
+  - csidrivers
+  verbs:
+  - get

@@ -20,8 +20,7 @@ const afterRefusal = 2 * time.Second
 // Observation is what was seen of an array in one pass.
 type Observation struct {
 	// Tasks has at least those that are open.
-	Tasks []*v1alpha1.MPIGPUJob
-	// Prerequisites are looked at only until the array is Prepared.
+	Tasks         []*v1alpha1.MPIGPUJob
 	Prerequisites lifecycle.Prerequisites
 	// Refusal is why a task that was due could not be created.
 	Refusal *diagnose.Refusal
@@ -49,11 +48,12 @@ type pass struct {
 	active []*v1alpha1.MPIGPUJob
 }
 
-// Decide takes one step. The status of a finished array never changes.
+// Decide takes one step. The status of a finished array never changes, except for the agent that its workspace names.
 func Decide(a *v1alpha1.MPIGPUJobArray, seen Observation, now time.Time) Decision {
 	d := &pass{Decision: Decision{Status: *a.Status.DeepCopy()}, array: a, seen: seen, now: now}
 	s := &d.Status
 	s.ID, s.ObservedGeneration = plan.IDOf(a), a.Generation
+	s.Workspace = cmp.Or(seen.Prerequisites.Workspace, s.Workspace)
 	if !s.Phase.Finished() {
 		d.advance()
 	}
@@ -69,7 +69,7 @@ func Decide(a *v1alpha1.MPIGPUJobArray, seen Observation, now time.Time) Decisio
 func (d *pass) advance() {
 	s := &d.Status
 	if !Prepared(d.array) {
-		s.Workspace, s.After = cmp.Or(s.Workspace, d.seen.Prerequisites.Workspace), d.seen.Prerequisites.After.Known
+		s.After = d.seen.Prerequisites.After.Known
 	}
 	var invalid error
 	d.ledger, invalid = ledgerOf(d.array)
@@ -85,7 +85,7 @@ func (d *pass) advance() {
 	if f.Phase.Finished() {
 		d.failed, d.active = d.all.Without(d.succeeded), nil
 		s.CompletionTime = new(metav1.NewTime(d.now).Rfc3339Copy())
-	} else if d.seen.Refusal != nil || d.seen.Prerequisites.ClaimRefusal != nil {
+	} else if d.seen.Refusal != nil || d.seen.Prerequisites.NoWorkspace != nil {
 		d.RecheckAfter = afterRefusal
 	}
 	s.SucceededIndexes, s.FailedIndexes, s.Tasks = d.succeeded.String(), d.failed.String(), d.counts()

@@ -19,7 +19,7 @@ func (d *pass) judge() diagnose.Finding {
 		return diagnose.Finding{Phase: phase, Reason: reason, Message: strings.Join(sentences, " ")}
 	}
 	tally := fmt.Sprintf("Tasks: %d pending, %d running, %d succeeded, %d failed.", c.Pending, c.Running, c.Succeeded, c.Failed)
-	obstacle, blocked := d.seen.Prerequisites.Obstacle(spec.Suspend)
+	obstacle, blocked := d.seen.Prerequisites.Obstacle(d.array, spec.Suspend)
 	switch {
 	case c.Succeeded == c.Total:
 		return finding(v1alpha1.PhaseSucceeded, v1alpha1.ReasonCompleted, "Every task has succeeded.", d.seeTasks())
@@ -30,7 +30,7 @@ func (d *pass) judge() diagnose.Finding {
 			fmt.Sprintf("%d of %d tasks failed: %s.", c.Failed, c.Total, abridged(d.failed)), d.Status.FirstFailure)
 	case spec.Cancel:
 		return finding(cmp.Or(d.Status.Phase, d.phase()), cmp.Or(d.Status.Reason, v1alpha1.ReasonScheduling), "The array's tasks are being cancelled.", tally)
-	case blocked:
+	case blocked && len(d.active) == 0:
 		return obstacle
 	case spec.Suspend && slices.ContainsFunc(d.active, func(t *v1alpha1.MPIGPUJob) bool { return t.Status.Reason != v1alpha1.ReasonSuspended }):
 		return finding(v1alpha1.PhaseSuspended, v1alpha1.ReasonSuspending, "The array is suspended, and its tasks have been told to stop.", tally)

@@ -10,6 +10,7 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/lifecycle"
 	"mpigpu.dev/mpigpu/internal/ordering"
 	"mpigpu.dev/mpigpu/internal/plan"
 )
@@ -58,7 +59,7 @@ func parallelism(a *v1alpha1.MPIGPUJobArray) int {
 // its outcome, so given the array's latest version, none is due twice however stale tasks may be.
 func Due(a *v1alpha1.MPIGPUJobArray, tasks []*v1alpha1.MPIGPUJob) []contract.Task {
 	l, err := ledgerOf(a)
-	if err != nil || a.Status.Phase.Finished() || a.Spec.Suspend || a.Spec.Cancel || !Prepared(a) {
+	if err != nil || a.Status.Phase.Finished() || a.Spec.Suspend || a.Spec.Cancel || !Prepared(a) || lifecycle.AwaitsFiles(a) {
 		return nil
 	}
 	open := l.open()

@@ -30,6 +30,8 @@ type Settings struct {
 	Namespaces []string `json:"namespaces,omitempty"`
 	// AgentPullSecrets name the Secrets, in each job's namespace, with which its pods pull the operator's image.
 	AgentPullSecrets []string `json:"agentPullSecrets,omitempty"`
+	// SharedStorageClass names a class whose volumes all nodes can mount at once. It is the default class of workspaces.
+	SharedStorageClass string `json:"sharedStorageClass,omitempty"`
 
 	Queue         queue.Settings   `json:"queue,omitzero"`
 	Notifiers     notify.Notifiers `json:"notifiers,omitempty"`
@@ -75,6 +77,9 @@ func Parse(data []byte) (Settings, error) {
 		if len(validation.IsDNS1123Subdomain(name)) > 0 {
 			return s, fmt.Errorf("agentPullSecrets has %q; list the names of Secrets, with no namespace", name)
 		}
+	}
+	if name := s.SharedStorageClass; name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return s, fmt.Errorf("sharedStorageClass is %q; give the name of a StorageClass, as kubectl get storageclass lists it", name)
 	}
 	if err := s.Queue.Validate(); err != nil {
 		return s, fmt.Errorf("queue.%w", err)

@@ -31,6 +31,7 @@ func TestLoad(t *testing.T) {
 		head + "namespaces: [lab, '']":            `namespaces has ""; list whole names`,
 		head + "namespaces: ['team-*']":           `namespaces has "team-*"`,
 		head + "agentPullSecrets: [lab/key]":      `agentPullSecrets has "lab/key"`,
+		head + "sharedStorageClass: My NFS":       `sharedStorageClass is "My NFS"`,
 		head + "queues: {}":                       `unknown field "queues"`,
 		"queue: {backend: Volcano}":               "must have apiVersion",
 	} {

@@ -18,12 +18,7 @@ type Event struct{ Type, Reason, Note string }
 // Events tells of a change of status: one for any new warnings, one for a failure that a retry
 // follows, and one for a new reason.
 func Events(before, after v1alpha1.MPIGPUJobStatus) []Event {
-	var events []Event
-	// Together, because the recorder folds events of one reason into the first.
-	fresh := slices.DeleteFunc(slices.Clone(after.Warnings), func(w string) bool { return slices.Contains(before.Warnings, w) })
-	if len(fresh) > 0 {
-		events = append(events, Event{corev1.EventTypeWarning, "JobWarning", note(strings.Join(fresh, " "))})
-	}
+	events := WarningEvents(slices.DeleteFunc(slices.Clone(after.Warnings), func(w string) bool { return slices.Contains(before.Warnings, w) }))
 	if failure := lastFailure(&after); failure != nil && lastFailure(&before) == nil && !after.Phase.Finished() {
 		events = append(events, Event{corev1.EventTypeWarning, string(failure.Reason), note(failure.Message)})
 	}
@@ -33,11 +28,19 @@ func Events(before, after v1alpha1.MPIGPUJobStatus) []Event {
 	return events
 }
 
+// WarningEvents tells of any warnings in one event, because the recorder folds events of one reason into the first.
+func WarningEvents(warnings []string) []Event {
+	if len(warnings) == 0 {
+		return nil
+	}
+	return []Event{{corev1.EventTypeWarning, "JobWarning", note(strings.Join(warnings, " "))}}
+}
+
 // EventOf tells of a new reason. It is a warning unless things are taking their usual course.
 func EventOf(reason v1alpha1.Reason, message string) Event {
 	kind := corev1.EventTypeWarning
 	if slices.Contains([]v1alpha1.Reason{
-		v1alpha1.ReasonAwaitingDependency, v1alpha1.ReasonScheduling, v1alpha1.ReasonStartingPods, v1alpha1.ReasonStarted, v1alpha1.ReasonCompleted,
+		v1alpha1.ReasonAwaitingDependency, v1alpha1.ReasonAwaitingFiles, v1alpha1.ReasonScheduling, v1alpha1.ReasonStartingPods, v1alpha1.ReasonStarted, v1alpha1.ReasonCompleted,
 		v1alpha1.ReasonQueued, v1alpha1.ReasonGPUsBusy, v1alpha1.ReasonCancelling, v1alpha1.ReasonSuspending, v1alpha1.ReasonSuspended, v1alpha1.ReasonRestarting,
 	}, reason) {
 		kind = corev1.EventTypeNormal

@@ -48,6 +48,9 @@ func (d *pass) spendInterlude() (ready bool) {
 		s.Phase, s.Reason, s.Message = v1alpha1.PhaseSuspended, v1alpha1.ReasonSuspended, "The job is suspended. Set suspend to false to start a new attempt."
 		if slices.ContainsFunc(d.seen.Pods.Workers, holds) {
 			s.Reason, s.Message = v1alpha1.ReasonSuspending, "The job is suspended, and its workers have been told to end."
+		} else if AwaitsFiles(d.plan.Job) {
+			waiting := awaitingFiles(d.plan.Job)
+			s.Reason, s.Message = waiting.Reason, waiting.Message
 		}
 		return false
 	case s.Interlude.StandingBack:

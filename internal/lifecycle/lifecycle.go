@@ -6,6 +6,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -15,7 +16,6 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/diagnose"
-	"mpigpu.dev/mpigpu/internal/ordering"
 	"mpigpu.dev/mpigpu/internal/plan"
 )
 
@@ -29,8 +29,9 @@ var scheduling = diagnose.Finding{Phase: v1alpha1.PhasePending, Reason: v1alpha1
 type Observation struct {
 	diagnose.Evidence
 
-	// Prerequisites are looked at only until the job is Prepared.
 	Prerequisites Prerequisites
+	// AgentImage is the image of the operator that runs now.
+	AgentImage string
 	// Created are the parts that this pass created, and Warnings what building them showed.
 	Created  []v1alpha1.Part
 	Warnings []string
@@ -59,12 +60,6 @@ type Decision struct {
 	RecheckAfter time.Duration
 }
 
-// NeedsCreation reports whether the job is to have pods, and still lacks some.
-func NeedsCreation(job *v1alpha1.MPIGPUJob) bool {
-	return InAttempt(job.Status) && !job.Spec.Suspend && !job.Spec.Cancel && !slices.Contains(job.Status.Created, v1alpha1.PartPods) &&
-		ordering.Met(&job.Spec, job.Status.After)
-}
-
 // InAttempt reports whether the job's pods are meant to be alive.
 func InAttempt(status v1alpha1.MPIGPUJobStatus) bool {
 	return !status.Phase.Finished() && status.Interlude == nil
@@ -79,11 +74,12 @@ type pass struct {
 	now  time.Time
 }
 
-// Decide takes one step. The status of a finished job never changes.
+// Decide takes one step. The status of a finished job never changes, except for the agent that its workspace names.
 func Decide(p *plan.Plan, seen Observation, now time.Time) Decision {
 	d := &pass{Decision: Decision{Status: *p.Job.Status.DeepCopy()}, plan: p, seen: seen, now: now}
 	s := &d.Status
 	s.ObservedGeneration = p.Job.Generation
+	s.Workspace = cmp.Or(seen.Prerequisites.Workspace.DeepCopy(), s.Workspace)
 	d.sweep()
 	if !s.Phase.Finished() {
 		d.advance()
@@ -110,7 +106,7 @@ func Decide(p *plan.Plan, seen Observation, now time.Time) Decision {
 // advance moves the status of a job that has not finished.
 func (d *pass) advance() {
 	d.describeJob()
-	if !Prepared(d.plan.Job) && !d.prepare() {
+	if !d.prepare() {
 		return
 	}
 	if d.Status.Interlude == nil {
@@ -130,7 +126,8 @@ func (d *pass) judgeAttempt() {
 	spec := &d.plan.Job.Spec
 	// A suspension may have come and gone unseen, and changed the queue.
 	launcher := d.seen.Pods.Launcher
-	recalled := spec.Cancel || spec.Suspend || launcher != nil && launcher.Annotations[v1alpha1.AnnotationTerms] != d.plan.Terms()
+	recalled := spec.Cancel || spec.Suspend || launcher != nil && launcher.Annotations[v1alpha1.AnnotationTerms] != d.plan.Terms() ||
+		outdated(d.plan, d.seen)
 	if recalled && !slices.Contains(d.Status.Created, v1alpha1.PartPods) {
 		d.beginInterlude(0)
 		return

@@ -57,6 +57,9 @@ func drive(passes ...pass) lifecycle.Decision {
 // driveJob takes a job through passes, and returns the last decision.
 func driveJob(spec string, passes ...pass) lifecycle.Decision {
 	job := fixture.Job("nodes: 2, gpusPerNode: 3, startTimeout: 60s, " + spec)
+	if job.Spec.Workspace != nil {
+		job.Status.Workspace = &v1alpha1.WorkspaceStatus{Mode: v1alpha1.WorkspaceExported}
+	}
 	var d lifecycle.Decision
 	for _, at := range passes {
 		p := plan.For(job)

@@ -1,29 +1,37 @@
 package lifecycle
 
 import (
-	"cmp"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/diagnose"
 	"mpigpu.dev/mpigpu/internal/ordering"
 )
 
-// Prerequisites are what was seen of all that a job or an array needs once, before it begins.
+// Prerequisites are what was seen of all that a job or an array needs before it gets pods or tasks.
 type Prerequisites struct {
-	// Workspace is set once there is a claim, and ClaimRefusal while none can be made.
-	Workspace    *v1alpha1.WorkspaceStatus
-	ClaimRefusal *diagnose.Refusal
-	After        ordering.Verdict
+	// Workspace is what the status should now say, once there is a claim. NoWorkspace is set while the workspace cannot be had.
+	Workspace   *v1alpha1.WorkspaceStatus
+	NoWorkspace *diagnose.Finding
+	// Warnings say where a claim that was there already differs from the spec.
+	Warnings []string
+	// After is judged only until the job or the array is Prepared.
+	After ordering.Verdict
 }
 
-// Obstacle says what keeps a job or an array from beginning, if anything does.
-func (p Prerequisites) Obstacle(suspended bool) (diagnose.Finding, bool) {
+// Obstacle says what keeps a job or an array from beginning, if anything does. The wait for a
+// workspace or for files shows even during a suspension, since resuming would not end it.
+func (p Prerequisites) Obstacle(of metav1.Object, suspended bool) (diagnose.Finding, bool) {
 	f := diagnose.Finding{Phase: p.After.Phase, Reason: p.After.Reason, Message: p.After.Message}
 	switch {
 	case f.Phase == v1alpha1.PhaseFailed:
-	case p.ClaimRefusal != nil:
-		// This shows even while it is suspended, for a client that waits to fill the claim.
-		f = diagnose.Refused("The workspace's claim", *p.ClaimRefusal)
+	case p.NoWorkspace != nil:
+		f = *p.NoWorkspace
+	case AwaitsFiles(of):
+		f = awaitingFiles(of)
 	case f.Phase == "":
 		return f, false
 	case suspended:
@@ -35,30 +43,56 @@ func (p Prerequisites) Obstacle(suspended bool) (diagnose.Finding, bool) {
 	return f, true
 }
 
-// Prepared reports whether the job's status has all its prerequisites. Until then it does not
-// contend for machines.
+// AwaitsFiles reports whether a send to the workspace of a job or an array has begun, and has not finished.
+func AwaitsFiles(of metav1.Object) bool {
+	_, sending := of.GetAnnotations()[v1alpha1.AnnotationSending]
+	return sending
+}
+
+func awaitingFiles(of metav1.Object) diagnose.Finding {
+	return diagnose.Finding{Phase: v1alpha1.PhasePending, Reason: v1alpha1.ReasonAwaitingFiles, Message: fmt.Sprintf(
+		"Its input files have not all arrived, and it cannot start until they have. If the send was interrupted, finish it with: "+
+			"kubectl mpigpu send -n %[1]s %[2]s DIR, where DIR is the folder that was being sent. Or give it up with: kubectl mpigpu cancel -n %[1]s %[2]s",
+		of.GetNamespace(), of.GetName())}
+}
+
+// Prepared reports whether the job's status has its workspace, and has its dependencies as met.
 func Prepared(job *v1alpha1.MPIGPUJob) bool {
 	return (job.Spec.Workspace == nil || job.Status.Workspace != nil) && ordering.Met(&job.Spec, job.Status.After)
 }
 
-// prepare notes the prerequisites, and reports whether the pass goes on to the attempt.
+// Contends reports whether the job would take machines if they were free. No room is kept for one that would not.
+func Contends(job *v1alpha1.MPIGPUJob) bool {
+	return Prepared(job) && !AwaitsFiles(job) && (!lacksPods(job.Status) || job.Status.Reason != v1alpha1.ReasonWorkspaceUnavailable)
+}
+
+// prepare notes the prerequisites of a job that is to get pods, and reports whether the pass goes on to the attempt.
 func (d *pass) prepare() (ready bool) {
 	s, job, seen := &d.Status, d.plan.Job, d.seen.Prerequisites
-	s.Workspace, s.After = cmp.Or(s.Workspace, seen.Workspace), seen.After.Known
-	switch obstacle, blocked := seen.Obstacle(job.Spec.Suspend); {
-	case !blocked && (job.Spec.Suspend || ordering.Met(&job.Spec, job.Status.After)):
+	prepared := Prepared(job)
+	if !prepared {
+		s.After = seen.After.Known
+	} else if !lacksPods(job.Status) || slices.Contains(s.Created, v1alpha1.PartPods) {
+		return true
+	}
+	switch obstacle, blocked := seen.Obstacle(job, job.Spec.Suspend); {
+	case !blocked && (job.Spec.Suspend || prepared && !changesMode(d.plan, d.seen)):
 		return true
 	case job.Spec.Cancel:
 		d.cancel()
+	case prepared && (slices.ContainsFunc(d.seen.Pods.All(), exists) || !blocked && len(s.Created) > 0):
+		// Its pods would hold machines during the wait, or its ConfigMap has the other mode.
+		d.beginInterlude(0)
+		return true
 	case !blocked:
-		// The next pass creates the pods, once no target's deletion can undo this.
+		// The next pass creates the pods, once the mode is saved, and no target's deletion can undo this.
 		d.record(scheduling)
 	case obstacle.Phase == v1alpha1.PhaseFailed:
 		d.record(obstacle)
 		d.finish(obstacle)
 	default:
 		d.record(obstacle)
-		if seen.ClaimRefusal != nil {
+		if seen.NoWorkspace != nil {
 			d.recheckAt(d.now.Add(d.pause(afterRefusal, d.now)))
 		}
 	}

@@ -19,8 +19,8 @@ func TestPrerequisites(t *testing.T) {
 		never   = lifecycle.Prerequisites{After: ordering.Verdict{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonDependencyFailed}}
 		met     = lifecycle.Prerequisites{After: ordering.Verdict{Known: []v1alpha1.DependencyStatus{{State: v1alpha1.DependencyMet}}}}
 		claimed = lifecycle.Prerequisites{Workspace: &v1alpha1.WorkspaceStatus{ClaimName: "c"}}
-		quota   = lifecycle.Prerequisites{ClaimRefusal: &diagnose.Refusal{Err: errors.New("exceeded quota: q")}}
-		invalid = lifecycle.Prerequisites{ClaimRefusal: &diagnose.Refusal{Err: errors.New("bad size"), Permanent: true}}
+		quota   = lifecycle.Prerequisites{NoWorkspace: new(diagnose.Refused("It", diagnose.Refusal{Err: errors.New("exceeded quota: q")}))}
+		invalid = lifecycle.Prerequisites{NoWorkspace: new(diagnose.Refused("It", diagnose.Refusal{Err: errors.New("bad size"), Permanent: true}))}
 	)
 	for name, tt := range map[string]struct {
 		spec     string
@@ -36,6 +36,7 @@ func TestPrerequisites(t *testing.T) {
 		"what never can be ends the job": {after + "retries: {onFailure: 3}", never, "Failed/DependencyFailed", false},
 		"even a suspended one":           {after + "suspend: true", never, "Failed/DependencyFailed", false},
 		"a suspended job gets its claim": {workspace + "suspend: true", claimed, "Suspended/Suspended", true},
+		"the mode is saved first":        {workspace, claimed, "Pending/Scheduling", true},
 		"a quota is asked again":         {workspace, quota, "Pending/QuotaExceeded, again in 1s", false},
 		"and shows through a suspension": {workspace + "suspend: true", quota, "Suspended/QuotaExceeded, again in 1s", false},
 		"an invalid claim stays invalid": {workspace + "suspend: true", invalid, "Failed/InvalidSpec", false},
@@ -43,8 +44,8 @@ func TestPrerequisites(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			job := fixture.Job(tt.spec)
-			if len(job.Spec.After) > 0 && lifecycle.NeedsCreation(job) {
-				t.Error("it would get pods before its status has its dependencies")
+			if lifecycle.NeedsCreation(job) {
+				t.Error("it would get pods before its status has its prerequisites")
 			}
 			p := plan.For(job)
 			d := lifecycle.Decide(p, lifecycle.Observation{Evidence: diagnose.Evidence{Pods: diagnose.Arrange(p, nil)}, Prerequisites: tt.seen}, fixture.At(1))

@@ -16,8 +16,12 @@ func (d *pass) describeJob() {
 	s, p := &d.Status, d.plan
 	s.ID, s.Attempt = p.ID(), p.Attempt
 	s.Nodes, s.GPUs = int32(len(p.Workers)), new(p.GPUs())
-	s.Created = union(s.Created, d.seen.Created)
-	s.Warnings = union(s.Warnings, slices.Concat(p.Warnings(), d.seen.Warnings))
+	s.Created, s.AgentImage = union(s.Created, d.seen.Created), creatorOf(p.Job, d.seen)
+	if d.seen.Pods.Launcher != nil {
+		// A launcher shows that they exist, where the status that said so was never saved.
+		s.Created = union(s.Created, []v1alpha1.Part{v1alpha1.PartSecret, v1alpha1.PartConfigMap})
+	}
+	s.Warnings = union(s.Warnings, slices.Concat(p.Warnings(), d.seen.Prerequisites.Warnings, d.seen.Warnings))
 	// No launcher gets a whole roster before this has been saved, which setFence relies on.
 	if nodes := d.seen.Pods.WorkerNodes(); nodes != nil && s.Interlude == nil {
 		s.WorkerNodes = nodes

@@ -108,11 +108,18 @@ func (d *pass) release(pod *corev1.Pod) {
 }
 
 func (d *pass) expire() {
-	if ttl, end := d.plan.Job.Spec.TTLSecondsAfterFinished, d.Status.CompletionTime; ttl != nil && end != nil && !d.saving() && !d.keepsFiles() {
+	if ttl, end := d.plan.Job.Spec.TTLSecondsAfterFinished, d.Status.CompletionTime; ttl != nil && end != nil && !d.saving() && !d.keepsFiles() && !awaitsFetch(d.plan.Job) {
 		job := *d.plan.Job
 		job.Status = d.Status // It may have ended in this very pass.
 		d.Expired = d.reached(end.Add(time.Duration(*ttl)*time.Second)) && !notify.OfJob(&job).Owed()
 	}
+}
+
+// awaitsFetch reports whether the job was submitted from a folder that has yet to get its results.
+func awaitsFetch(job *v1alpha1.MPIGPUJob) bool {
+	_, sent := job.Annotations[v1alpha1.AnnotationFolder]
+	_, fetched := job.Annotations[v1alpha1.AnnotationFetched]
+	return sent && !fetched
 }
 
 func exists(pod *corev1.Pod) bool { return pod != nil }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"regexp"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,12 +25,13 @@ type Workspace struct {
 	contract.Workspace
 
 	ClaimName, SubPath string
+	// Name is set if jobs share the claim by this name.
+	Name string
 	// SingleNode says that only one node at a time may be able to mount the claim.
 	SingleNode bool
-	// Own says that the operator makes the claim, of this Size and StorageClassName.
-	Own              bool
-	Size             resource.Quantity
-	StorageClassName string
+	// Own says that the operator makes the claim, of this Size.
+	Own  bool
+	Size resource.Quantity
 }
 
 // WorkspaceOf resolves the workspace of a job or an array. It is nil if there is none. The mode is
@@ -47,14 +49,27 @@ func WorkspaceOf(owner metav1.Object, spec *v1alpha1.Workspace) *Workspace {
 		claim = "workspace-" + spec.Name
 	}
 	return &Workspace{
-		Workspace:        contract.Workspace{Path: path.Clean(cmp.Or(spec.MountPath, defaultWorkspacePath)), Exported: exported},
-		ClaimName:        cmp.Or(spec.ClaimName, claim),
-		SubPath:          spec.SubPath,
-		SingleNode:       exported || status.SingleNode,
-		Own:              own,
-		Size:             ptr.Deref(spec.Size, resource.MustParse(defaultWorkspaceSize)),
-		StorageClassName: spec.StorageClassName,
+		Workspace:  contract.Workspace{Path: path.Clean(cmp.Or(spec.MountPath, defaultWorkspacePath)), Exported: exported},
+		ClaimName:  cmp.Or(spec.ClaimName, claim),
+		SubPath:    spec.SubPath,
+		SingleNode: exported || status.SingleNode,
+		Own:        own,
+		Size:       ptr.Deref(spec.Size, resource.MustParse(defaultWorkspaceSize)),
+		Name:       spec.Name,
 	}
+}
+
+var generatedClaimName = regexp.MustCompile(fmt.Sprintf(`-[0-9a-f]{%d}-workspace$`, hashLength))
+
+// IsGeneratedClaimName reports whether a name is like that of the claim which a job or an array gets for itself.
+func IsGeneratedClaimName(name string) bool { return generatedClaimName.MatchString(name) }
+
+// WorkersOf returns how many workers a job of this spec has.
+func WorkersOf(spec *v1alpha1.MPIGPUJobSpec) (workers int) {
+	for _, group := range groupsOf(spec) {
+		workers += group.Nodes
+	}
+	return workers
 }
 
 // WorkspaceStatusOf returns what the status of a job or an array says of its workspace, or nil.

@@ -30,9 +30,10 @@ func Task(array *v1alpha1.MPIGPUJobArray, name string, place contract.Task) (*v1
 	spec := template.Spec
 	spec.After, spec.AfterPolicy, spec.Notify = nil, "", nil
 	if w := plan.WorkspaceOf(array, spec.Workspace); w != nil && w.Own {
-		spec.Workspace = &v1alpha1.Workspace{
-			ClaimName: w.ClaimName, SubPath: w.SubPath, MountPath: spec.Workspace.MountPath,
-			Mode: cmp.Or(spec.Workspace.Mode, v1alpha1.WorkspaceCopied),
+		spec.Workspace = &v1alpha1.Workspace{ClaimName: w.ClaimName, SubPath: w.SubPath, MountPath: spec.Workspace.MountPath, Mode: v1alpha1.WorkspaceShared}
+		if w.SingleNode {
+			// Without the node plugin, a task of one worker falls back on mounting the claim, as any job does.
+			spec.Workspace.Mode = v1alpha1.WorkspaceExported
 		}
 	}
 	if spec.Batch != nil {

@@ -14,6 +14,8 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -26,6 +28,7 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/config/crd"
 	"mpigpu.dev/mpigpu/controllers"
+	"mpigpu.dev/mpigpu/internal/shared/fusesocket"
 )
 
 // Cluster is an API server with mpigpu's CRDs and controller.
@@ -93,6 +96,11 @@ func (c *Cluster) connect() (err error) {
 		return fmt.Errorf("making a client: %w", err)
 	}
 	c.Client = c.watcher
+
+	// Without the node plugin, a job of several workers would wait for its workspace.
+	if err := c.Client.Create(context.Background(), &storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: fusesocket.Driver}}); client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("creating the node plugin's CSIDriver: %w", err)
+	}
 
 	ctx, cancel := context.WithCancel(context.Background())
 	mgr, err := controllers.NewManager(ctx, c.Config, ctrl.Options{

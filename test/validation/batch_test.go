@@ -34,6 +34,10 @@ var _ = Describe("A new batch job", func() {
 
 		Entry(nil, "workspace: {claimName: c, size: 1Gi}", "workspace.claimName", "remove one or the other"),
 		Entry(nil, "workspace: {claimName: c, storageClassName: s}", "workspace.claimName", "remove one or the other"),
+		Entry(nil, "workspace: {name: data, claimName: c}", "workspace.name", "remove one or the other"),
+		Entry(nil, "workspace: {name: My.Data}", "workspace.name", "should match"),
+		Entry(nil, "batch: {dialect: Slurm, openMode: append}", "batch.openMode", `"Append"`),
+		Entry(nil, "batch: {dialect: Slurm, submitDir: study}", "batch.submitDir", "should match"),
 		Entry(nil, "workspace: {size: 1GB}", "workspace.size", "should match"),
 		Entry(nil, "workspace: {mode: Linked}", "workspace.mode", `"Copied"`),
 		Entry(nil, "workspace: {subPath: a/../..}", "workspace.subPath", "relative path without .."),
@@ -80,6 +84,7 @@ var _ = Describe("A new batch job", func() {
 		Entry(nil, minimal+"walltime: 1h, walltimeWarning: {signal: TERM, before: 2m, target: Ranks}"),
 		Entry(nil, minimal+`afterPolicy: Any, after: [{name: a.b}, {name: "123456789_7", outcome: Failed}, {kind: MPIGPUJobArray, name: sweep}]`),
 		Entry(nil, minimal+"workspace: {}, scratch: {}"),
+		Entry(nil, minimal+"workspace: {name: data-1, size: 1Gi, mode: Exported}, batch: {dialect: Slurm, openMode: Append, submitDir: /home/ada/a study}"),
 		Entry(nil, minimal+"workspace: {claimName: c, subPath: a..b/c, mode: Copied, mountPath: /w}"),
 		Entry(nil, minimal+"scratch: {mountPath: /s, size: 100Gi, stageIn: [.], stageOut: [..results]}"),
 		Entry(nil, minimal+"notify: [{name: mail, events: [Started, Failed], recipients: [me@example.org]}]"),

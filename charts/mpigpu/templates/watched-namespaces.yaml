@@ -18,7 +18,7 @@ metadata: {name: mpigpu-manager-cluster, labels: {{ $labels }}}
 rules:
 {{- range $rule := (include "mpigpu.read" (list $ "rbac/role.yaml") | fromJsonArray | first).rules }}
 {{- range .resources }}
-{{- if has . (list "namespaces" "nodes" "priorityclasses" "runtimeclasses" "subjectaccessreviews" "tokenreviews") }}
+{{- if has . (list "csidrivers" "namespaces" "nodes" "priorityclasses" "runtimeclasses" "subjectaccessreviews" "tokenreviews") }}
 - {{ set (deepCopy $rule) "resources" (list .) | toJson }}
 {{- end }}
 {{- end }}

@@ -3873,6 +3873,11 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              agentImage:
+                description: |-
+                  agentImage is the image of the operator that created those parts. If the operator is
+                  upgraded before the attempt has all its pods, a new attempt takes its place.
+                type: string
               attempt:
                 description: attempt numbers the job's current set of pods, from 1.
                 format: int32

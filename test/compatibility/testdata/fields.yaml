@@ -49,7 +49,7 @@ spec:
   afterPolicy: Any
   ttlSecondsAfterFinished: 600
   preflight: {level: Full}
-  workspace: {size: 10Gi, storageClassName: nfs, mode: Shared, mountPath: /work}
+  workspace: {name: study, size: 10Gi, storageClassName: nfs, mode: Shared, mountPath: /work}
   scratch: {mountPath: /scratch, size: 100Gi, stageIn: [data], stageOut: [results]}
   notify: [{name: mail, events: [Started, Succeeded, Failed], recipients: [me@example.org]}]
   launcher: {pod: {metadata: {labels: {team: a}}}}
@@ -62,7 +62,7 @@ metadata:
 spec:
   script: srun solver "$1"
   args: [in.dat]
-  batch: {dialect: Slurm, jobName: run 1, stdout: slurm-%j.out, stderr: slurm-%j.err}
+  batch: {dialect: Slurm, jobName: run 1, stdout: slurm-%j.out, stderr: slurm-%j.err, openMode: Append, submitDir: /home/ada/study}
   workspace: {claimName: home, subPath: runs/1, mode: Copied}
   groups:
   - name: big
@@ -101,5 +101,5 @@ spec:
       image: example/solver:1
       command: [train]
       mpi: {launcher: None}
-      workspace: {}
+      workspace: {mode: Exported}
       after: [{kind: MPIGPUJobArray, name: prepare, outcome: Failed}]
