@@ -7,11 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"mpigpu.dev/mpigpu/internal/jobclient"
+	"mpigpu.dev/mpigpu/internal/jobclient/files"
 )
 
 func (a *app) logsCommand() *cobra.Command {
 	var (
-		options jobclient.LogOptions
+		options = jobclient.LogOptions{OpenStored: files.OpenStoredLogs}
 		rank    int
 	)
 	cmd := &cobra.Command{
@@ -19,7 +20,11 @@ func (a *app) logsCommand() *cobra.Command {
 		Short: "Show a job's output, and follow it until the job ends",
 		Long: `Show a job's output from its start, through all its attempts, and follow it until
 the job ends. The job's output and errors both come on the standard output, and
-all else on the standard error.`,
+all else on the standard error.
+
+Kubernetes keeps only the newest part of a long log, and none of a deleted pod.
+A job with a workspace has its whole log there, and this command then reads it
+through a pod of its own. For any other job it says what is missing.`,
 		Example: `  kubectl mpigpu logs 123456789
   kubectl mpigpu logs 123456789_7 --follow=false
   kubectl mpigpu logs solver --attempt 2 --rank 0`,

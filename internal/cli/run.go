@@ -14,6 +14,7 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/batch"
 	"mpigpu.dev/mpigpu/internal/jobclient"
+	"mpigpu.dev/mpigpu/internal/jobclient/files"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -84,7 +85,7 @@ func (a *app) attend(interruption context.Context, c *jobclient.Client, t jobcli
 	stopListening := context.AfterFunc(interruption, cancel)
 	defer stopListening()
 
-	err := c.Logs(ctx, t.Job, jobclient.LogOptions{Follow: true}, a.Out)
+	err := c.Logs(ctx, t.Job, jobclient.LogOptions{Follow: true, OpenStored: files.OpenStoredLogs}, a.Out)
 	switch {
 	case errors.As(err, new(jobclient.OutputError)):
 		cancel()

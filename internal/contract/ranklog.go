@@ -11,3 +11,8 @@ const StartingLine = "all workers are ready; starting on worker-0"
 
 // RankPrefix begins each line of a rank's output in the log of its worker.
 func RankPrefix(rank int) string { return "[rank " + strconv.Itoa(rank) + "] " }
+
+// WorkerUpLine is to a worker's log what StartingLine is to the launcher's: it comes before all output of ranks.
+func WorkerUpLine(worker int) string {
+	return Hostname(worker) + " is up. The job's output is in the launcher's log."
+}

@@ -9,12 +9,21 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"mpigpu.dev/mpigpu/internal/contract"
 )
 
-// logBuffer is the most of a line that is held.
-const logBuffer = 64 << 10
+const (
+	// logBuffer is the most of a line that is held.
+	logBuffer = 64 << 10
+	// shortLog is a size, in bytes with timestamps, at which kubelets do not yet rotate a log. Their default is 10 MiB.
+	shortLog = 1 << 20
+)
+
+var (
+	// errLongLog says that the cursor has stopped because the log is no longer short.
+	errLongLog = errors.New("the log is long enough to be rotated")
+	// errPlaceLost says that the line that the cursor was at is no longer in the log.
+	errPlaceLost = errors.New("the log was rotated while it was out of reach")
+)
 
 // logCursor copies one container's log from streams that may break at any byte, each of which
 // begins a little before the last one ended. It knows a line by its timestamp.
@@ -23,7 +32,13 @@ type logCursor struct {
 	note func(string)
 	// prefix, if not empty, is that of the only lines to copy, and is left out.
 	prefix string
+	// onlyShort stops the copy with errLongLog once shortLog bytes have been copied.
+	onlyShort bool
 
+	// size counts the bytes that were copied, with their timestamps.
+	size int
+	// shown is their text, for as long as canResume holds.
+	shown []byte
 	// last is the time of the last line begun, twins how many in a row had that time, and
 	// copied how many bytes of it have been read.
 	last          time.Time
@@ -49,15 +64,29 @@ func (c *logCursor) since() *metav1.Time {
 	return &metav1.Time{Time: c.last.Truncate(time.Second).Add(-2 * time.Second)}
 }
 
-// copy reads one stream to its end.
-func (c *logCursor) copy(stream io.Reader) error {
+// canResume reports whether the cursor knows all that it has copied, so that a stored log can go on from there.
+func (c *logCursor) canResume() bool { return c.size <= 2*shortLog }
+
+// skipGap has the cursor take every line of the next stream as new.
+func (c *logCursor) skipGap() { c.twins = 0 }
+
+// copy reads one stream to its end. One that is complete has all that the log holds from its start on.
+func (c *logCursor) copy(stream io.Reader, complete bool) error {
 	pass := logPass{logCursor: c, in: bufio.NewReaderSize(stream, logBuffer), buffered: bufio.NewWriterSize(c.out, logBuffer), ahead: c.twins}
 	c.complaint = ""
 	var err error
 	for err == nil {
 		err = pass.line()
 	}
-	if failed := pass.buffered.Flush(); failed != nil {
+	if errors.Is(err, io.EOF) && complete && pass.ahead > 0 && c.complaint == "" {
+		err = errPlaceLost
+	}
+	return endOfCopy(pass.buffered, err)
+}
+
+// endOfCopy writes what is left, and returns the outcome of a copy whose reading ended with err.
+func endOfCopy(buffered *bufio.Writer, err error) error {
+	if failed := buffered.Flush(); failed != nil {
 		return OutputError{failed}
 	} else if errors.Is(err, io.EOF) {
 		return nil
@@ -88,10 +117,10 @@ func (p *logPass) line() error {
 	}
 	p.complaint = ""
 	if p.ahead > 0 && at.After(p.newest) {
-		p.note("warning: the log was rotated while it was out of reach, so some lines may be missing")
-		p.ahead = 0
+		return errPlaceLost
 	}
 	if p.ahead == 0 {
+		p.size += len(stamp) + len(" ")
 		return p.rest(p.begin(at, text), err, p.write)
 	}
 	if at.Equal(p.last) {
@@ -122,9 +151,9 @@ func (p *logPass) begin(at time.Time, text []byte) []byte {
 	if p.passing {
 		p.copied = len(p.prefix)
 	}
-	if p.passing && bytes.HasPrefix(text, []byte(contract.OwnLinePrefix)) && bytes.HasSuffix(text, []byte("\n")) {
+	if p.passing && isOwnLine(text) {
 		_ = p.buffered.Flush() // The writer keeps its error.
-		p.note(strings.TrimRight(string(text), "\r\n"))
+		p.note(withoutLineEnd(text))
 		p.passing = false
 	}
 	return text
@@ -132,6 +161,9 @@ func (p *logPass) begin(at time.Time, text []byte) []byte {
 
 func (p *logPass) write(piece []byte) {
 	p.copied += len(piece)
+	if p.size += len(piece); p.canResume() {
+		p.shown = append(p.shown, piece...)
+	}
 	if p.passing {
 		_, _ = p.buffered.Write(piece) // The writer keeps its error.
 	}
@@ -150,14 +182,21 @@ func (p *logPass) rest(piece []byte, err error, use func([]byte)) error {
 	return err
 }
 
-// read returns a line, or as much of it as can be held. What is written goes out before it waits.
 func (p *logPass) read() ([]byte, error) {
-	if held, _ := p.in.Peek(p.in.Buffered()); bytes.IndexByte(held, '\n') < 0 {
-		if err := p.buffered.Flush(); err != nil {
+	if p.onlyShort && p.size >= shortLog {
+		return nil, errLongLog
+	}
+	return readLogPiece(p.in, p.buffered)
+}
+
+// readLogPiece returns a line, or as much of it as can be held. What was written goes out before it waits.
+func readLogPiece(in *bufio.Reader, written *bufio.Writer) ([]byte, error) {
+	if held, _ := in.Peek(in.Buffered()); bytes.IndexByte(held, '\n') < 0 {
+		if err := written.Flush(); err != nil {
 			return nil, err
 		}
 	}
-	return p.in.ReadSlice('\n')
+	return in.ReadSlice('\n')
 }
 
 func broken(err error) bool {

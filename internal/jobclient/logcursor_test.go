@@ -63,12 +63,12 @@ func TestCursorCopiesEachByteOnceHoweverStreamsBreak(t *testing.T) {
 		for range rapid.IntRange(0, 6).Draw(t, "breaks") {
 			stream := kubeletStream(lines, &cursor)
 			cut := stream[:rapid.IntRange(0, len(stream)).Draw(t, "cut")]
-			if err := cursor.copy(io.MultiReader(strings.NewReader(cut), iotest.ErrReader(io.ErrUnexpectedEOF))); !errors.Is(err, io.ErrUnexpectedEOF) {
+			if err := cursor.copy(io.MultiReader(strings.NewReader(cut), iotest.ErrReader(io.ErrUnexpectedEOF)), true); !errors.Is(err, io.ErrUnexpectedEOF) {
 				t.Fatalf("a broken stream gave %v", err)
 			}
 		}
 		for range 2 {
-			if err := cursor.copy(strings.NewReader(kubeletStream(lines, &cursor))); err != nil {
+			if err := cursor.copy(strings.NewReader(kubeletStream(lines, &cursor)), true); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -79,15 +79,22 @@ func TestCursorCopiesEachByteOnceHoweverStreamsBreak(t *testing.T) {
 }
 
 func TestCursorSaysWhenItsPlaceWasRotatedAway(t *testing.T) {
-	var out, notes strings.Builder
-	cursor := logCursor{out: &out, note: func(text string) { notes.WriteString(text) }}
-	for _, line := range []logLine{{logStart, "old\n"}, {logStart.Add(time.Millisecond), "new\n"}} {
-		if err := cursor.copy(strings.NewReader(kubeletStream([]logLine{line}, &cursor))); err != nil {
+	for want, newest := range map[string][]logLine{"old\nnew\n": {{logStart.Add(time.Millisecond), "new\n"}}, "old\n": nil} {
+		var out strings.Builder
+		cursor := logCursor{out: &out}
+		read := func(lines []logLine) error {
+			return cursor.copy(strings.NewReader(kubeletStream(lines, &cursor)), true)
+		}
+		if err := read([]logLine{{logStart, "old\n"}}); err != nil {
 			t.Fatal(err)
 		}
-	}
-	if out.String() != "old\nnew\n" || !strings.Contains(notes.String(), "rotated") {
-		t.Errorf("got %q and the notes %q", &out, &notes)
+		if err := read(newest); !errors.Is(err, errPlaceLost) || out.String() != "old\n" {
+			t.Errorf("with %v left, got %v and %q", newest, err, &out)
+		}
+		cursor.skipGap()
+		if err := read(newest); err != nil || out.String() != want {
+			t.Errorf("after the gap, got %v and %q, want %q", err, &out, want)
+		}
 	}
 }
 
@@ -95,7 +102,7 @@ func TestCursorKeepsTheKubeletsComplaintOutOfTheOutput(t *testing.T) {
 	const complaint = "unable to retrieve container logs for containerd://1234"
 	var out strings.Builder
 	cursor := logCursor{out: &out}
-	if err := cursor.copy(strings.NewReader(complaint)); err != nil || out.Len() > 0 || cursor.complaint != complaint {
+	if err := cursor.copy(strings.NewReader(complaint), true); err != nil || out.Len() > 0 || cursor.complaint != complaint {
 		t.Errorf("got %v, the output %q and the complaint %q", err, &out, cursor.complaint)
 	}
 }
@@ -104,7 +111,7 @@ func TestCursorTellsAFailedWriteFromAFailedRead(t *testing.T) {
 	reader, writer := io.Pipe()
 	reader.Close()
 	cursor := logCursor{out: writer}
-	if err := cursor.copy(strings.NewReader(kubeletStream([]logLine{{logStart, "a\n"}}, &cursor))); !errors.As(err, new(OutputError)) {
+	if err := cursor.copy(strings.NewReader(kubeletStream([]logLine{{logStart, "a\n"}}, &cursor)), true); !errors.As(err, new(OutputError)) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/plan"
 )
 
-// keptLogs is how many earlier attempts' logs the operator keeps.
+// keptLogs is how many earlier attempts' launchers, and so their pods' logs, the operator keeps.
 const keptLogs = 10
 
 // LogOptions choose a part of a job's output.
@@ -22,6 +22,8 @@ type LogOptions struct {
 	Rank *int
 	// Follow goes on until the job, or that attempt, has ended.
 	Follow bool
+	// OpenStored reaches the logs in the job's workspace. It is called only if a pod's log will not do.
+	OpenStored func(context.Context, *Client, *v1alpha1.MPIGPUJob) (StoredLogs, error)
 }
 
 // Logs copies a job's output, and keeps the job up to date meanwhile. What the agent itself says
@@ -30,17 +32,27 @@ func (c *Client) Logs(ctx context.Context, job *v1alpha1.MPIGPUJob, options LogO
 	if _, err := sourceOf(job, 1, options.Rank); err != nil {
 		return err
 	}
+	store := newLogStore(c, options)
+	defer store.close()
 	if options.Attempt != 0 {
-		return c.logsOfAttempt(ctx, job, options, out)
+		return c.logsOfAttempt(ctx, job, options, store, out)
 	}
-	for attempt := max(job.Status.Attempt-keptLogs, 1); ; attempt++ {
+	first := int32(1)
+	if why := withoutStoredLogs(job, options); why != nil && job.Status.Attempt-keptLogs > first {
+		first = job.Status.Attempt - keptLogs
+		c.Progress.Note(fmt.Sprintf("warning: the logs before attempt %d are gone with their pods; %v", first, why))
+	}
+	for attempt := first; ; attempt++ {
+		if attempt >= job.Status.Attempt && options.Follow && !job.Status.Phase.Finished() {
+			store.close() // Its pod would use the namespace's quota while the job waits for that.
+		}
 		if err := c.awaitAttempt(ctx, job, attempt, options.Follow); err != nil || attempt > max(job.Status.Attempt, 1) {
 			return err
 		}
 		if job.Status.Attempt > 1 {
 			c.Progress.Note(fmt.Sprintf("Attempt %d:", attempt))
 		}
-		err := c.copyAttempt(ctx, job, attempt, options, out)
+		err := c.copyAttempt(ctx, job, attempt, options, store, out)
 		var lost *lostLogError
 		switch latest := attempt >= job.Status.Attempt; {
 		case err == nil:
@@ -56,7 +68,7 @@ func (c *Client) Logs(ctx context.Context, job *v1alpha1.MPIGPUJob, options LogO
 	}
 }
 
-func (c *Client) logsOfAttempt(ctx context.Context, job *v1alpha1.MPIGPUJob, options LogOptions, out io.Writer) error {
+func (c *Client) logsOfAttempt(ctx context.Context, job *v1alpha1.MPIGPUJob, options LogOptions, store *logStore, out io.Writer) error {
 	// Only the next attempt is worth waiting for.
 	if err := c.awaitAttempt(ctx, job, options.Attempt, options.Follow && options.Attempt <= job.Status.Attempt+1); err != nil {
 		return err
@@ -64,7 +76,7 @@ func (c *Client) logsOfAttempt(ctx context.Context, job *v1alpha1.MPIGPUJob, opt
 	if latest := max(job.Status.Attempt, 1); options.Attempt > latest {
 		return fmt.Errorf("%s has no attempt %d: its latest is %d", Target{Job: job}, options.Attempt, latest)
 	}
-	return c.copyAttempt(ctx, job, options.Attempt, options, out)
+	return c.copyAttempt(ctx, job, options.Attempt, options, store, out)
 }
 
 // awaitAttempt returns once an attempt's work has started, or never will.
@@ -89,14 +101,18 @@ func isOver(job *v1alpha1.MPIGPUJob, attempt int32) bool {
 }
 
 // logSource is where an attempt's output is.
-type logSource struct{ pod, container, prefix string }
+type logSource struct {
+	pod, container, prefix string
+	// startingLine is what the agent writes there before any output of the work.
+	startingLine string
+}
 
 func sourceOf(job *v1alpha1.MPIGPUJob, attempt int32, rank *int) (logSource, error) {
 	then := *job
 	then.Status.Attempt = attempt
 	p := plan.For(&then)
 	if rank == nil {
-		return logSource{pod: p.Names.Launcher(), container: v1alpha1.RoleLauncher}, nil
+		return logSource{pod: p.Names.Launcher(), container: v1alpha1.RoleLauncher, startingLine: contract.StartingLine}, nil
 	}
 	if len(job.Spec.Command) == 0 {
 		return logSource{}, fmt.Errorf("%s has no command: it starts its own ranks, so their output cannot be told apart; try srun --label or mpirun's options in the script", Target{Job: job})
@@ -104,7 +120,10 @@ func sourceOf(job *v1alpha1.MPIGPUJob, attempt int32, rank *int) (logSource, err
 	ranks := 0
 	for _, worker := range p.Workers {
 		if ranks += worker.Ranks; *rank >= 0 && *rank < ranks {
-			return logSource{pod: p.Names.Worker(worker.Index), container: v1alpha1.RoleWorker, prefix: contract.RankPrefix(*rank)}, nil
+			return logSource{
+				pod: p.Names.Worker(worker.Index), container: v1alpha1.RoleWorker,
+				prefix: contract.RankPrefix(*rank), startingLine: contract.WorkerUpLine(worker.Index),
+			}, nil
 		}
 	}
 	return logSource{}, fmt.Errorf("%s has no rank %d: its ranks are 0 to %d", Target{Job: job}, *rank, ranks-1)

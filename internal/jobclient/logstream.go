@@ -1,9 +1,9 @@
 package jobclient
 
 import (
+	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -21,30 +21,13 @@ import (
 // node would neither go on nor end.
 const silencePatience = 15 * time.Second
 
-// lostLogError says that an attempt's log, or the rest of it, cannot be had.
-type lostLogError struct {
-	attempt int32
-	why     string
-}
-
-func (e *lostLogError) Error() string {
-	return fmt.Sprintf("the log of attempt %d %s", e.attempt, e.why)
-}
-
-// copyAttempt copies one attempt's log, over as many streams as it takes.
-func (c *Client) copyAttempt(ctx context.Context, job *v1alpha1.MPIGPUJob, attempt int32, options LogOptions, out io.Writer) error {
-	source, err := sourceOf(job, attempt, options.Rank)
-	if err != nil {
-		return err
-	}
-	f := &follower{
-		Client: c, source: source, attempt: attempt, follow: options.Follow,
-		cursor: logCursor{out: out, note: c.Progress.Note, prefix: source.prefix},
-	}
+// copyFromPod copies the pod's log, over as many streams as it takes.
+func (f *follower) copyFromPod(ctx context.Context, job *v1alpha1.MPIGPUJob) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	var guard sync.WaitGroup
 	defer guard.Wait() // The guard writes to the job.
 	defer stop(nil)
+	f.silence.Store(nil)
 	guard.Go(func() { stop(f.guard(ctx, job)) })
 
 	for {
@@ -52,23 +35,12 @@ func (c *Client) copyAttempt(ctx context.Context, job *v1alpha1.MPIGPUJob, attem
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case finished, errors.As(err, new(OutputError)), apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
+		case finished, isShortfall(err), errors.As(err, new(OutputError)), apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
 			return err
 		case err != nil:
 			_ = pause(ctx, retryPause) // The next turn notices an end.
 		}
 	}
-}
-
-type follower struct {
-	*Client
-
-	source  logSource
-	attempt int32
-	follow  bool
-	cursor  logCursor
-	// silence is when the follower began to wait for bytes. It is nil while it has some to write.
-	silence atomic.Pointer[time.Time]
 }
 
 // stream reads one stream, and reports whether there is no use in another.
@@ -78,33 +50,76 @@ func (f *follower) stream(ctx context.Context) (finished bool, err error) {
 	if err := f.Get(ctx, f.Key(f.source.pod), pod); err != nil && !isAbsent(err) {
 		return !f.follow, err
 	} else if err != nil || !diagnose.Started(pod) {
-		if !f.cursor.last.IsZero() {
+		if f.streamEnded && f.noStored != nil {
+			f.warnOfRotation(ctx)
 			return true, nil
 		}
-		return true, &lostLogError{f.attempt, "is gone with its pod, or was never begun"}
+		return true, errPodGone
 	}
 	// Only a stream that began after the container's end is sure to have all.
 	complete := !f.follow || diagnose.Ended(pod)
-	options := &corev1.PodLogOptions{Container: f.source.container, Follow: !complete, Timestamps: true, SinceTime: f.cursor.since()}
-	body, err := f.core.Pods(f.Namespace).GetLogs(pod.Name, options).Stream(ctx)
-	if err == nil {
-		defer body.Close()
-		err = f.cursor.copy(timedReader{body, &f.silence})
-	}
+	// A kubelet that is asked to follow passes over lines when it rotates the log, and does not say so.
+	f.cursor.onlyShort = !complete && f.noStored == nil
+	// The first stream does not wait for more, so that a log which a rotation has left empty is seen to be.
+	waits := !complete && f.startChecked
+	err = f.copyStream(ctx, pod, waits)
+	f.streamEnded, f.followed = waits && err == nil, f.followed || waits
 	switch {
-	case err != nil && !f.follow && !apierrors.IsForbidden(err) && !errors.As(err, new(OutputError)):
+	case err != nil && !f.follow && !isShortfall(err) && !apierrors.IsForbidden(err) && !errors.As(err, new(OutputError)):
 		return true, &lostLogError{f.attempt, "cannot be read: " + err.Error()}
 	case err != nil:
 		return false, err
 	case complete && f.cursor.complaint != "":
 		return true, &lostLogError{f.attempt, "cannot be read: " + f.cursor.complaint}
-	case !complete:
+	case complete:
+		f.warnOfRotation(ctx)
+	case waits:
 		// The pod's status is a little behind its log. If this fails, the next stream says why.
 		ctx, cancel := context.WithTimeout(ctx, 2*retryPause)
 		defer cancel()
 		_ = f.Await(ctx, pod, func() bool { return diagnose.Ended(pod) })
 	}
 	return complete, nil
+}
+
+func (f *follower) copyStream(ctx context.Context, pod *corev1.Pod, waits bool) error {
+	body, err := f.openStream(ctx, corev1.PodLogOptions{Follow: waits, SinceTime: f.cursor.since()})
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	var stream io.Reader = timedReader{body, &f.silence}
+	if !f.startChecked {
+		top, hasStart, err := readTop(stream, f.source.startingLine)
+		if err != nil {
+			return err
+		}
+		f.startChecked = true
+		if complaint := len(top) > 0 && !isStamped(top); !hasStart && !complaint && (f.started || showsStart(pod, top)) {
+			return errStartMissing
+		}
+		stream = io.MultiReader(bytes.NewReader(top), stream)
+	}
+	return f.cursor.copy(stream, !waits)
+}
+
+func (f *follower) openStream(ctx context.Context, options corev1.PodLogOptions) (io.ReadCloser, error) {
+	options.Container, options.Timestamps = f.source.container, true
+	return f.core.Pods(f.Namespace).GetLogs(f.source.pod, &options).Stream(ctx)
+}
+
+// warnOfRotation warns if a log that was followed to its end cannot be shown to have stayed in one file.
+func (f *follower) warnOfRotation(ctx context.Context) {
+	if !f.followed || f.warned || f.cursor.size < shortLog {
+		return
+	}
+	if body, err := f.openStream(ctx, corev1.PodLogOptions{LimitBytes: new(int64(shortLog))}); err == nil {
+		defer body.Close()
+		if _, hasStart, _ := readTop(body, f.source.startingLine); hasStart {
+			return
+		}
+	}
+	f.warn("lines of attempt %d may be missing, as the kubelet can pass over some when it rotates a long log")
 }
 
 // guard returns, with an error, once the attempt is over and its log has been silent for too long.

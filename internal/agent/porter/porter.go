@@ -70,6 +70,8 @@ func Serve(ctx context.Context, dir string, args []string, in io.Reader, out io.
 		err = r.unpack(ctx)
 	case contract.PorterNote:
 		err = r.note()
+	case contract.PorterLog:
+		return r.serveLogs()
 	default:
 		return errUsage
 	}
