@@ -2,5 +2,5 @@
 // and symbolic links as links. It touches nothing outside a tree, never writes through a link, and
 // puts a file in place only when all of it has arrived.
 //
-// Files are compared by content. The package uses the standard library alone, on any system.
+// Files are compared by content. The package works on any system.
 package transfer

@@ -47,6 +47,12 @@ func (e Entry) Equal(other Entry) bool {
 	return e.Same(other) && e.Mode == other.Mode && e.ModTime.Unix() == other.ModTime.Unix()
 }
 
+// Private reports whether the owner may read or execute a file or a folder, and some other user may not.
+func (e Entry) Private() bool {
+	owner := e.Mode >> 6 & 0o5
+	return e.Mode>>3&owner != owner || e.Mode&owner != owner
+}
+
 // Manifest describes a tree, by path. A path that it lacks gives an entry of the kind Nothing.
 type Manifest map[string]Entry
 

@@ -3,16 +3,11 @@ package transfer
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
-	"os"
 	"path"
 	"sync"
 )
-
-// partialPrefix starts the name of what is still arriving. Scan does not see such files.
-const partialPrefix = ".mpigpu-partial-"
 
 // Receiver says how changes are taken in. The zero Receiver makes them all.
 type Receiver struct {
@@ -82,7 +77,7 @@ type arrival struct {
 
 	// partial is where a file or a link is until it is put in place.
 	partial  string
-	file     *os.File
+	file     *partialFile
 	writeErr error
 }
 
@@ -101,11 +96,11 @@ func (a *arrival) begin() error {
 	if err != nil {
 		return err
 	}
-	a.partial = path.Join(path.Dir(first.Path), partialPrefix+rand.Text())
+	a.partial = partialName(path.Dir(first.Path))
 	if a.Kind == Link {
 		return a.root.Symlink(a.Target, a.partial)
 	}
-	a.file, err = a.root.OpenFile(a.partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	a.file, err = createPartial(a.root, a.partial)
 	return err
 }
 
@@ -117,13 +112,13 @@ func (a *arrival) write(piece []byte) {
 }
 
 func (a *arrival) finish(ctx context.Context) error {
+	if a.writeErr != nil {
+		return a.writeErr
+	}
 	if a.file != nil {
-		// Some file systems keep no modes or times, and the content matters more.
-		_ = a.file.Chmod(a.Mode)
-		if err := cmp.Or(a.writeErr, a.file.Close()); err != nil {
+		if err := a.file.complete(a.Entry); err != nil {
 			return err
 		}
-		_ = a.root.Chtimes(a.partial, a.ModTime, a.ModTime)
 	}
 	if a.Lock != nil {
 		a.Lock.Lock()
@@ -154,6 +149,7 @@ func (a *arrival) finish(ctx context.Context) error {
 func (a *arrival) discard() {
 	if a.file != nil {
 		_ = a.file.Close()
+		a.file.release()
 	}
 	if a.partial != "" {
 		_ = a.root.Remove(a.partial)

@@ -12,7 +12,8 @@ import (
 )
 
 // Scan describes the tree. It checks the limits before it reads any file, and reads none that it
-// can tell is still as in known, which may be nil.
+// can tell is still as in known, which may be nil. It removes the partial files that a killed
+// Receive has left in the folders that it visits.
 //
 // With an IncompleteError the manifest is still of use: what could not be read is as in known, so
 // that it does not pass for removed.
@@ -78,7 +79,11 @@ func (w *walk) all() error {
 
 func (w *walk) each(folder *os.Root, prefix string, names []string) error {
 	for _, name := range names {
-		if strings.HasPrefix(name, partialPrefix) || w.skips(prefix+name) {
+		if strings.HasPrefix(name, partialPrefix) {
+			removeIfAbandoned(folder, name)
+			continue
+		}
+		if w.skips(prefix + name) {
 			continue
 		}
 		if err := w.one(folder, name, prefix+name); err != nil {
@@ -131,8 +136,10 @@ func (w *walk) omit(path string, err error) {
 	}
 }
 
-// gone is true of the errors for what has been removed, or whose folder has.
-func gone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
+// gone is true of the errors for what has been removed, or whose folder has. NFS says ESTALE.
+func gone(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ESTALE)
+}
 
 func list(folder *os.Root) ([]string, error) {
 	file, err := folder.Open(".")

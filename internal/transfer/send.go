@@ -10,7 +10,9 @@ func (t *Tree) Send(w io.Writer, changes []Change) (sent []Change, err error) {
 		if c, ok, err := s.send(c); err != nil {
 			return sent, err
 		} else if ok {
-			sent = append(sent, c)
+			if sent = append(sent, c); t.Sent != nil {
+				t.Sent(c)
+			}
 		}
 	}
 	return sent, s.end()

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -31,6 +32,8 @@ type Tree struct {
 	Special func(path string)
 	// Progress, if set, is told of each entry, and of the bytes of each piece of a file, that is dealt with.
 	Progress func(bytes int64)
+	// Sent, if set, is told of each change that Send has written whole.
+	Sent func(Change)
 	// MaxBytes, if set, replaces the package's limit.
 	MaxBytes int64
 
@@ -43,8 +46,11 @@ func Open(folder string) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tree{root: root}, nil
+	return In(root), nil
 }
+
+// In returns the tree in an open folder, which Close closes.
+func In(root *os.Root) *Tree { return &Tree{root: root} }
 
 // Close closes the folder.
 func (t *Tree) Close() error { return t.root.Close() }
@@ -80,6 +86,9 @@ func describe(folder *os.Root, name, path string) (Entry, error) {
 		return Entry{Path: path, Kind: Folder, Mode: info.Mode().Perm() | 0o700}, nil
 	case info.Mode()&fs.ModeSymlink != 0:
 		target, err := folder.Readlink(name)
+		if errors.Is(err, syscall.EINVAL) {
+			err = fs.ErrNotExist // Something else has taken its place.
+		}
 		return Entry{Path: path, Kind: Link, Target: target}, err
 	default:
 		return Entry{}, errSpecial

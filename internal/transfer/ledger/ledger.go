@@ -13,7 +13,8 @@ import (
 type Ledger struct {
 	// Sent and Fetched are about all folders together.
 	Sent, Fetched transfer.Manifest
-	// Seen is about one folder, and has whichever came last.
+	// Seen is about one folder, and has whichever came last. Fetched is written when a file leaves the
+	// workspace, and so may have a version that never arrived. Seen has only what the folder is known to have had.
 	Seen transfer.Manifest
 }
 
