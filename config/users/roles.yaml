@@ -22,11 +22,13 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [list]
-# A job becomes a further owner of its dependency's workspace. Some clusters allow that only to
-# those who may delete it.
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
-  verbs: [get, patch, delete]
+  verbs: [get]
+# The values of --export go in a Secret, which is deleted with its job.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [mpigpu-profile]

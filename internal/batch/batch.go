@@ -5,6 +5,10 @@ package batch
 import (
 	"errors"
 	"io"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/batch/note"
@@ -32,6 +36,8 @@ type Options struct {
 	LookupEnv func(name string) (string, bool)
 	// Workspace gives one also to a job that is not from a script, and so may need none.
 	Workspace bool
+	// SubmitDir is the absolute path of the folder that a workspace would stand for, if there is such a folder.
+	SubmitDir string
 }
 
 // Result is a conversion. Exactly one of Job and Array is set.
@@ -44,6 +50,9 @@ type Result struct {
 	NoImage bool
 	// Singleton asks to wait for the user's unfinished jobs that have the same batch.jobName.
 	Singleton bool
+	// Exported has the values that come from the submitter's environment or command line, by name. They
+	// may be passwords, so the job does not have them: see TakeSecret.
+	Exported map[string]string
 }
 
 // Spec is that of the job, or of the array's tasks.
@@ -52,6 +61,27 @@ func (r Result) Spec() *v1alpha1.MPIGPUJobSpec {
 		return &r.Array.Spec.Template.Spec
 	}
 	return &r.Job.Spec
+}
+
+// TakeSecret returns a Secret with the exported values, and has the job read them from it. The Secret's
+// name is the job's with a suffix. It is nil if there are no such values. Call it once.
+func (r Result) TakeSecret(suffix string) *corev1.Secret {
+	if len(r.Exported) == 0 {
+		return nil
+	}
+	secret := &corev1.Secret{Data: map[string][]byte{}}
+	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
+	if r.Array != nil {
+		secret.Name = r.Array.Name + suffix
+	} else {
+		secret.Name = r.Job.Name + suffix
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Exported)) {
+		secret.Data[name] = []byte(r.Exported[name])
+		key := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: secret.Name}, Key: name}
+		r.Spec().Env = append(r.Spec().Env, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: key}})
+	}
+	return secret
 }
 
 // Convert converts a file. It never reads much more of it than a job can hold.

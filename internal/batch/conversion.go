@@ -38,12 +38,14 @@ type conversion struct {
 	isScript bool
 	// modules are those that the script loads.
 	modules []module
-	job     v1alpha1.MPIGPUJob
+	// exported becomes Result.Exported.
+	exported map[string]string
+	job      v1alpha1.MPIGPUJob
 }
 
 func newConversion(options Options) (*conversion, error) {
 	flags, err := flagSettings(options.Overrides)
-	return &conversion{Options: options, flags: flags, dialect: v1alpha1.DialectSlurm}, err
+	return &conversion{Options: options, flags: flags, dialect: v1alpha1.DialectSlurm, exported: map[string]string{}}, err
 }
 
 func (c *conversion) remark(line int, format string, args ...any) {
@@ -115,7 +117,7 @@ func (c *conversion) finish() (Result, error) {
 			return Result{}, err
 		}
 	}
-	result := Result{Singleton: c.After.Value.Singleton}
+	result := Result{Singleton: c.After.Value.Singleton, Exported: c.exported}
 	if c.Image != "" {
 		spec.Image = c.Image
 		for i := range spec.Groups {

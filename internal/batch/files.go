@@ -22,6 +22,9 @@ func (c *conversion) setWorkspace() {
 	if spec.Workspace == nil && (spec.Script != "" && c.isScript || shared || c.Workspace) {
 		spec.Workspace = c.Profile.WorkspaceOf(c.User)
 	}
+	if spec.Workspace != nil {
+		spec.Batch.SubmitDir = c.SubmitDir
+	}
 }
 
 func (c *conversion) setFiles() error {
@@ -34,7 +37,7 @@ func (c *conversion) setFiles() error {
 			c.Notef(given.By, "$ and ~ are not expanded in this path")
 		}
 		if path.IsAbs(given.Value) && !c.isKept(given.Value) {
-			c.Notef(given.By, "is outside the job's workspace and volumes, so your files are not there, and what is written there is lost; use a relative path")
+			c.Notef(given.By, "is outside the job's workspace and volumes, so your files are not there, and what is written there may be lost; use a path in the folder that you submit from")
 		}
 	}
 	switch {
@@ -51,6 +54,7 @@ func (c *conversion) setFiles() error {
 	default:
 		spec.Batch.Stdout, spec.Batch.Stderr = slurm.Files(&c.Request)
 	}
+	spec.Batch.OpenMode = c.OpenMode.Value
 	return c.setDirectory()
 }
 
@@ -87,7 +91,8 @@ func (c *conversion) workspacePath() string {
 
 // isKept reports whether a file outlasts the job, or is not meant to.
 func (c *conversion) isKept(file string) bool {
-	return within(file, "/dev") || within(file, c.workspacePath()) ||
+	keepsScratch := c.job.Spec.Workspace != nil && c.dialect != v1alpha1.DialectMPIJob
+	return within(file, "/dev") || within(file, c.workspacePath()) || within(file, c.job.Spec.Batch.SubmitDir) || keepsScratch && within(file, "/scratch") ||
 		slices.ContainsFunc(c.job.Spec.VolumeMounts, func(m corev1.VolumeMount) bool { return within(file, m.MountPath) })
 }
 

@@ -70,7 +70,7 @@ func TestEveryFlagIsUnderstood(t *testing.T) {
 	}
 	values := map[string]string{
 		"gres": "gpu:2", "signal": "USR1", "dependency": "afterok:2", "export": "A=2", "mail-type": "END",
-		"resource-list": "walltime=2", "attributes": "depend=afterok:2", "requeue": "false",
+		"resource-list": "walltime=2", "attributes": "depend=afterok:2", "requeue": "false", "open-mode": "append",
 	}
 	for _, flag := range batch.Flags() {
 		value := cmp.Or(values[flag.Name], flag.Bare, "2")

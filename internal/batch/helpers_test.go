@@ -24,11 +24,11 @@ type example struct {
 	// flags are name=value, joined by spaces.
 	flags string
 	// profile has the fields of one.
-	profile string
+	profile, submitDir string
 
 	// spec and array have fields of the job's and the array's spec, in YAML. A null one is absent.
 	spec, array string
-	// env has variables as NAME=value, or as NAME if they must be unset.
+	// env has variables as NAME=value, as NAME=secret:value if they are exported, or as NAME if they must be unset.
 	env []string
 	// notes has a part of each note that is on a line, and of any others that matter.
 	notes   []string
@@ -50,7 +50,7 @@ func (all examples) under(prefix string) examples {
 
 func (e example) convert(t *testing.T) (batch.Result, error) {
 	t.Helper()
-	options := batch.Options{FileName: "jobs/My Job.sh", User: "ada", LookupEnv: func(name string) (string, bool) {
+	options := batch.Options{FileName: "jobs/My Job.sh", User: "ada", SubmitDir: e.submitDir, LookupEnv: func(name string) (string, bool) {
 		return "mine", name == "MINE"
 	}}
 	for flag := range strings.FieldsSeq(e.flags) {
@@ -124,6 +124,9 @@ func checkEnv(t *testing.T, result batch.Result, env []string) {
 			if v.Name == name {
 				parts = append(parts, v.Value)
 			}
+		}
+		if value, exported := result.Exported[name]; exported {
+			parts = append(parts, "secret:"+value)
 		}
 		if got := strings.Join(parts, "="); got != want {
 			t.Errorf("got the variable %q, want %q", got, want)

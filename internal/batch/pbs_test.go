@@ -85,7 +85,7 @@ var pbsExamples = examples{
 	"before":           {header: "-W depend=beforeok:7", refusal: `"beforeok" is not supported`},
 	"joined in stdout": {header: "-N a#b -j oe -o login:logs/ -e err", spec: `batch: {dialect: PBS, jobName: "a#b", stdout: "logs/%x.o%j"}`, notes: []string{"-e err: overridden by -j oe"}},
 	"joined in stderr": {header: "-j eo -e $PBS_JOBID.err", spec: `batch: {dialect: PBS, jobName: My Job.sh, stdout: "%j.err"}`},
-	"variables":        {header: "-v \"A=1,B='x,y',MINE\"\n-v C=\"p, q\",D=it\\'s", env: []string{"A=1", "B=x,y", "MINE=mine", "C=p, q", "D=it's"}},
+	"variables":        {header: "-v \"A=1,B='x,y',MINE\"\n-v C=\"p, q\",D=it\\'s", env: []string{"A=1", "B=x,y", "MINE=secret:mine", "C=p, q", "D=it's"}},
 	"mail":             {header: "-m be -M a@example.org", spec: "notify: [{name: mail, events: [Started, Succeeded, Failed], recipients: [a@example.org]}]"},
 	"mail by default":  {header: "-M a@example.org", spec: "notify: [{name: mail, events: [Failed], recipients: [a@example.org]}]"},
 	"no mail":          {header: "-m n -M a@example.org", spec: "notify: null"},

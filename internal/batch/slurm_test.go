@@ -122,10 +122,18 @@ var slurmExamples = examples{
 	"another's folders": {header: "-D /home/me -o /dev/null", spec: "workingDir: /home/me", notes: []string{"--chdir=/home/me: is outside"}},
 	"variables": {
 		header: `--export="ALL,A=$(HOME) $$,B='1,2',C=$HOME,D=,MINE,OTHER"`,
-		env:    []string{"A=$$(HOME) $$$$", "B=1,2", "C=$HOME", "D=", "MINE=mine", "OTHER", "ALL"}, notes: []string{"whole environment", "OTHER is not set"},
+		env:    []string{"A=$$(HOME) $$$$", "B=1,2", "C=$HOME", "D=", "MINE=secret:mine", "OTHER", "ALL"}, notes: []string{"whole environment", "OTHER is not set"},
 	},
-	"a bad variable": {header: "--export=A=1,2", refusal: `"2" is not the name of a variable`},
-	"no requeue":     {header: "--no-requeue", spec: "retries: {onDisruption: 0}"},
+	"variables of a flag": {flags: "export=A=$(B),C=", profile: "env: [{name: A, value: site}]", header: "-N 1", env: []string{"A=secret:$(B)", "C=secret:"}},
+	"the folder's own path": {
+		header: "-D /home/ada/run/sub -o /home/ada/run/logs/%j.out -e /scratch/err", submitDir: "/home/ada/run",
+		spec: "workingDir: /home/ada/run/sub, batch: {dialect: Slurm, jobName: My Job.sh, stdout: /home/ada/run/logs/%j.out, stderr: /scratch/err, submitDir: /home/ada/run}",
+	},
+	"a path beside it": {header: "-o /home/ada/run2/out", submitDir: "/home/ada/run", notes: []string{"is outside"}},
+	"appending":        {header: "--open-mode=append -o log", spec: "batch: {dialect: Slurm, jobName: My Job.sh, stdout: log, openMode: Append}"},
+	"a bad open mode":  {header: "--open-mode=keep", refusal: "append or truncate"},
+	"a bad variable":   {header: "--export=A=1,2", refusal: `"2" is not the name of a variable`},
+	"no requeue":       {header: "--no-requeue", spec: "retries: {onDisruption: 0}"},
 	"mail adds up": {
 		header: "--mail-type=end\n--mail-type=BEGIN,REQUEUE\n--mail-user=a@example.org,b",
 		spec:   "notify: [{name: mail, events: [Started, Succeeded, Failed], recipients: [a@example.org, b]}]", notes: []string{"REQUEUE is ignored"},

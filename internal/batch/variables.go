@@ -16,8 +16,13 @@ import (
 
 // setVariable replaces any earlier value. An empty one stays: the user may mean it.
 func (c *conversion) setVariable(name, value string) {
-	c.job.Spec.Env = slices.DeleteFunc(c.job.Spec.Env, func(v corev1.EnvVar) bool { return v.Name == name })
+	c.unsetVariable(name)
 	c.job.Spec.Env = append(c.job.Spec.Env, literal(name, value))
+}
+
+func (c *conversion) unsetVariable(name string) {
+	c.job.Spec.Env = slices.DeleteFunc(c.job.Spec.Env, func(v corev1.EnvVar) bool { return v.Name == name })
+	delete(c.exported, name)
 }
 
 // setVariables sets those of the scheduler's variables that are known now, and then the user's.
@@ -48,7 +53,13 @@ func (c *conversion) setVariables() error {
 				c.Notef(list.By, "%.60s is not set here, so the job does not get it", v.Name)
 				continue
 			}
-			if c.setVariable(v.Name, v.Value); len(c.job.Spec.Env) > maxVariables {
+			if v.Inherit || list.By.IsFlag() {
+				c.unsetVariable(v.Name)
+				c.exported[v.Name] = v.Value
+			} else {
+				c.setVariable(v.Name, v.Value) // The job has the script, and so has this value anyway.
+			}
+			if len(c.job.Spec.Env)+len(c.exported) > maxVariables {
 				return list.By.Errorf("makes too many variables; the most is %d", maxVariables)
 			}
 		}

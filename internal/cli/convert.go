@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +19,9 @@ func (a *app) convertCommand() *cobra.Command {
 notes on the standard error. The manifest runs without the plugin, and the same
 input always gives the same one. No cluster is asked, so the only site profile
 is that of --profile. FILE may be - for the standard input.
+
+Values that --export takes from the command line or from your environment are in a Secret,
+which is printed before the job.
 
 ` + scriptArgsHelp,
 		Example: `  kubectl mpigpu convert job.sh --image example/solver:1 > job.yaml`,
@@ -37,6 +41,13 @@ is that of --profile. FILE may be - for the standard input.
 			a.printNotes(result)
 			t := jobclient.Target{Job: result.Job, Array: result.Array}
 			t.Object().SetNamespace(cmp.Or(*a.config.Namespace, t.Object().GetNamespace()))
+			if secret := result.TakeSecret(secretSuffix); secret != nil {
+				secret.Namespace = t.Object().GetNamespace()
+				a.progress.Note(fmt.Sprintf("note: the Secret %s has the values of the exported variables; keep it out of Git if they are private", secret.Name))
+				if err := format.printSecret(a.Out, secret); err != nil {
+					return err
+				}
+			}
 			return format.printManifest(a.Out, t)
 		},
 	}

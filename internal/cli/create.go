@@ -3,14 +3,18 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"strings"
 
 	"mpigpu.dev/mpigpu/internal/batch"
 	"mpigpu.dev/mpigpu/internal/jobclient"
 	"mpigpu.dev/mpigpu/internal/jobclient/files"
 )
+
+// secretSuffix follows a job's name in that of the Secret with its exported variables.
+const secretSuffix = "-variables"
 
 // conversion makes a job from a file, a command or flags alone.
 type conversion func(batch.Options) (batch.Result, error)
@@ -21,15 +25,16 @@ func (a *app) create(ctx context.Context, c *jobclient.Client, flags *jobFlags, 
 	if err != nil {
 		return jobclient.Target{}, err
 	}
-	var fill func(context.Context) error
+	s.Attended = flags.attended || s.Spec().Interactive != nil
+	var send func(context.Context) error
 	if flags.send != "" {
 		folder, err := files.Inspect(ctx, flags.send, s.Spec().Workspace, a.progress)
 		if err != nil {
 			return jobclient.Target{}, err
 		}
-		fill = func(ctx context.Context) error { return folder.Send(ctx, c, s.Target) }
+		send = func(ctx context.Context) error { return folder.Send(ctx, c, s.Target) }
 	}
-	return s.Target, c.Submit(ctx, s, fill)
+	return s.Target, c.Submit(ctx, s, send)
 }
 
 // prepare does all that comes before the creation. Without a client, it leaves out what needs a cluster.
@@ -38,6 +43,11 @@ func (a *app) prepare(ctx context.Context, c *jobclient.Client, flags *jobFlags,
 	if err != nil {
 		return nil, err
 	}
+	folder, err := jobclient.FindFolder(cmp.Or(flags.send, "."))
+	if err != nil {
+		return nil, err
+	}
+	options.SubmitDir = folder.SubmitDir()
 	result, err := convert(options)
 	if err != nil {
 		return nil, err
@@ -46,16 +56,10 @@ func (a *app) prepare(ctx context.Context, c *jobclient.Client, flags *jobFlags,
 		return nil, errors.New("nothing says which container image the job runs in; give --image, or a site profile that names one")
 	}
 	a.printNotes(result)
-	folder, err := filepath.Abs(flags.send)
-	if err != nil {
-		return nil, err
-	}
 
 	s := &jobclient.Submission{Target: jobclient.Target{Job: result.Job, Array: result.Array}, Singleton: result.Singleton, Sends: flags.send != ""}
-	if spec := s.Spec(); s.Sends && spec.TTLSecondsAfterFinished != nil {
-		spec.TTLSecondsAfterFinished = nil
-		a.progress.Note("note: ttlSecondsAfterFinished is left out, as it would delete the job's files before they are fetched")
-	}
+	// The job gets its own name only from the cluster, and by then has to name the Secret.
+	s.Secret = result.TakeSecret(secretSuffix + "-" + strings.ToLower(rand.Text()[:10]))
 	namespace := cmp.Or(*a.config.Namespace, s.Object().GetNamespace()) // An MPIJob may have one.
 	if c == nil {
 		s.Sign(namespace, options.User, folder)
@@ -77,7 +81,7 @@ func (a *app) collect(ctx context.Context, c *jobclient.Client, t jobclient.Targ
 	if state := t.State(); !t.FailedOnFiles() && (state.Workspace == nil || !t.HasRun()) {
 		return outcome(t)
 	}
-	if _, err := a.fetch(ctx, c, t, folder, false); err != nil {
+	if _, err := a.fetch(ctx, c, t, folder, files.FetchOptions{}); err != nil {
 		return errors.Join(outcome(t), fmt.Errorf("%w\nThe files stay in the cluster, for `kubectl mpigpu fetch %s`", err, t.ID()))
 	}
 	return outcome(t)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"mpigpu.dev/mpigpu/internal/jobclient"
 )
@@ -53,8 +52,11 @@ func (a *app) rehearse(ctx context.Context, mode dryRun, flags *jobFlags, format
 	if err != nil {
 		return err
 	}
+	if s.Secret != nil {
+		a.progress.Note(fmt.Sprintf("note: the values of the exported variables would go in the Secret %s, which is not shown", s.Secret.Name))
+	}
 	if mode == dryRunServer {
-		if err := c.Create(ctx, s.Object(), client.DryRunAll); err != nil {
+		if err := c.Rehearse(ctx, s); err != nil {
 			return err
 		}
 	} else if format.format == "name" {

@@ -20,6 +20,8 @@ import (
 type jobFlags struct {
 	image, profile, send string
 	overrides            []batch.Override
+	// attended says that the command stays with the job, and ends it at Ctrl-C.
+	attended bool
 }
 
 // register adds them to a command, except those that are named.

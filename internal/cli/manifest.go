@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"mpigpu.dev/mpigpu/internal/jobclient"
@@ -29,6 +30,22 @@ func (o *output) printManifest(out io.Writer, t jobclient.Target) error {
 	}
 	_, err = out.Write(withScriptBlock(manifest, t.Spec().Script))
 	return err
+}
+
+// printSecret prints a Secret that a manifest follows. A format that picks fields is meant for the job alone.
+func (o *output) printSecret(out io.Writer, secret *corev1.Secret) error {
+	switch strings.ToLower(o.format) {
+	case "json":
+		return o.printer.PrintObj(secret, out)
+	case "", "yaml":
+		manifest, err := yaml.Marshal(secret)
+		if err == nil {
+			_, err = fmt.Fprintf(out, "%s---\n", manifest)
+		}
+		return err
+	default:
+		return nil
+	}
 }
 
 var quotedScript = regexp.MustCompile(`(?m)^( +)script: "(?:[^"\\]|\\(?s:.))*"\n`)

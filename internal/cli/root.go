@@ -96,7 +96,7 @@ JOB is the name or the ID of a job or an array. A task of an array is ID_INDEX.`
 	a.config.AddFlags(root.PersistentFlags())
 	root.AddCommand(
 		a.runCommand(), a.submitCommand(), a.convertCommand(), a.queueCommand(), a.nodesCommand(), a.logsCommand(),
-		a.cancelCommand(), a.holdCommand(), a.releaseCommand(), a.shellCommand(), a.fetchCommand(), a.doctorCommand(),
+		a.cancelCommand(), a.holdCommand(), a.releaseCommand(), a.shellCommand(), a.sendCommand(), a.fetchCommand(), a.doctorCommand(),
 	)
 	return root
 }

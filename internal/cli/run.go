@@ -19,7 +19,7 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	var (
-		flags  jobFlags
+		flags  = jobFlags{attended: true}
 		format output
 		dry    dryRun
 	)

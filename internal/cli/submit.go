@@ -32,6 +32,9 @@ FILE may be - for the standard input. Flags override the file's directives.
 -n and -s are kubectl's, so write --ntasks for sbatch's -n. -o is a format if it
 names one, and otherwise the job's output file.
 
+All your jobs from one folder, that of --send or else the current one, work in one
+workspace. So a job sees what earlier ones wrote, for as long as one of them exists.
+
 ` + scriptArgsHelp,
 		Example: `  kubectl mpigpu submit job.sh --image example/solver:1 --send . --wait
   kubectl mpigpu submit -N 4 --time 2:00:00 job.sh input.dat

@@ -4,14 +4,16 @@ import (
 	"context"
 	"fmt"
 	"net/http/httptest"
+	"os"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/batch/profile"
@@ -69,29 +71,54 @@ var _ = Describe("submit", func() {
 		Expect(image("--profile", "site.yaml")).To(Equal("mine"))
 	})
 
-	DescribeTable("shares a dependency's claim", func(ctx context.Context, owned bool, wantOwners int) {
-		first := sbatch(ctx)
-		claim := &corev1.PersistentVolumeClaim{
-			ObjectMeta: metav1.ObjectMeta{Name: plan.For(first).Workspace.ClaimName, Namespace: namespace},
-			Spec: corev1.PersistentVolumeClaimSpec{
-				AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-				Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
-			},
-		}
-		if owned {
-			claim.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(first, v1alpha1.GroupVersion.WithKind(v1alpha1.Kind))}
-		}
-		Expect(admin.Create(ctx, claim)).To(Succeed())
-		setStatus(ctx, first, v1alpha1.MPIGPUJobStatus{Workspace: &v1alpha1.WorkspaceStatus{ClaimName: claim.Name}})
+	It("gives the jobs from one folder one workspace, which a dependant from another folder shares", func(ctx context.Context) {
+		first, second := sbatch(ctx), sbatch(ctx)
+		folder, err := os.Getwd()
+		Expect(err).NotTo(HaveOccurred())
+		Expect(first.Spec).To(And(HaveField("Workspace.Name", Not(BeEmpty())), HaveField("Workspace.Mode", BeEmpty()), HaveField("Batch.SubmitDir", folder)))
+		Expect(second.Spec.Workspace).To(Equal(first.Spec.Workspace))
 
-		second := sbatch(ctx, "-d", "afterok:"+idOf(first))
-		Expect(second.Spec.Workspace).To(Equal(&v1alpha1.Workspace{ClaimName: claim.Name, Mode: v1alpha1.WorkspaceCopied}))
-		Expect(admin.Get(ctx, client.ObjectKeyFromObject(claim), claim)).To(Succeed())
-		Expect(claim.OwnerReferences).To(HaveLen(wantOwners))
-	},
-		Entry("and keeps it alive", true, 2),
-		Entry("but never takes one along that no job owns", false, 0),
-	)
+		GinkgoT().Chdir(GinkgoT().TempDir())
+		write("job.sh", "true")
+		Expect(sbatch(ctx).Spec.Workspace.Name).NotTo(Equal(first.Spec.Workspace.Name))
+		Expect(sbatch(ctx, "-d", "afterok:"+idOf(first)).Spec).To(And(HaveField("Workspace", first.Spec.Workspace), HaveField("Batch.SubmitDir", folder)))
+	})
+
+	Describe("--export", func() {
+		secrets := func(ctx context.Context) []corev1.Secret {
+			var list corev1.SecretList
+			Expect(admin.List(ctx, &list, client.InNamespace(namespace))).To(Succeed())
+			return list.Items
+		}
+
+		DescribeTable("puts the values in a Secret that the job owns, and nowhere else", func(ctx context.Context, kind string, flags ...string) {
+			GinkgoT().Setenv("TOKEN", "s3cr3t $(A)")
+			printed := succeed(ctx, append([]string{"submit", "job.sh", "--image=mpi", "--export=TOKEN,KEY=s3cr3t", "-o", "yaml"}, flags...)...)
+			Expect(secrets(ctx)).To(ConsistOf(And(
+				HaveField("Data", map[string][]byte{"TOKEN": []byte("s3cr3t $(A)"), "KEY": []byte("s3cr3t")}),
+				HaveField("OwnerReferences", ConsistOf(HaveField("Kind", kind))))))
+			Expect(printed).To(And(ContainSubstring("name: "+secrets(ctx)[0].Name), Not(ContainSubstring("s3cr3t")), Not(ContainSubstring(v1alpha1.AnnotationSending))))
+		},
+			Entry("for a job", v1alpha1.Kind),
+			Entry("for an array", v1alpha1.ArrayKind, "--array=1-2"),
+		)
+
+		It("leaves nothing if the Secret is refused, or in a dry run", func(ctx context.Context) {
+			GinkgoT().Setenv("HUGE", strings.Repeat("x", corev1.MaxSecretSize+1))
+			Expect(refuse(ctx, "submit", "job.sh", "--image=mpi", "--export=HUGE")).To(ContainSubstring("creating the Secret"))
+			Expect(succeed(ctx, "submit", "job.sh", "--image=mpi", "--export=KEY=s3cr3t", "--dry-run=server")).To(And(ContainSubstring("secretKeyRef"), Not(ContainSubstring("s3cr3t"))))
+			Expect(jobs(ctx)).To(BeEmpty())
+			Expect(secrets(ctx)).To(BeEmpty())
+		})
+
+		It("has convert print the Secret before the job", func(ctx context.Context) {
+			first, second, _ := strings.Cut(succeed(ctx, "convert", "job.sh", "--image=mpi", "--export=KEY=s3cr3t"), "---\n")
+			var secret corev1.Secret
+			Expect(yaml.UnmarshalStrict([]byte(first), &secret)).To(Succeed())
+			Expect(secret).To(And(HaveField("Kind", "Secret"), HaveField("Name", "solve-variables"), HaveField("Data", HaveKeyWithValue("KEY", []byte("s3cr3t")))))
+			Expect(second).To(And(ContainSubstring("name: solve-variables"), Not(ContainSubstring("s3cr3t"))))
+		})
+	})
 
 	Describe("--send", func() {
 		var sending session
@@ -101,22 +128,27 @@ var _ = Describe("submit", func() {
 			DeferCleanup(sending.interrupt)
 		})
 
-		It("keeps the job from running until the files are there, and withdraws it at Ctrl-C", func(ctx context.Context) {
+		It("leaves a job that cannot start at Ctrl-C, and says how to go on", func(ctx context.Context) {
 			job := theJob(ctx)
-			Expect(job.Spec.Suspend).To(BeTrue())
-			Expect(refuse(ctx, "release", job.Name)).To(ContainSubstring("does not have all its files"))
 			sending.interrupt()
 			Expect(sending.wait()).To(Equal(interrupted))
 			Expect(sending.out.Contents()).To(BeEmpty())
-			Expect(jobs(ctx)).To(BeEmpty())
+			Expect(sending.err).To(gbytes.Say("kubectl mpigpu send -n %s %s /", namespace, idOf(job)))
+			Expect(refuse(ctx, "release", job.Name)).To(ContainSubstring("does not have all its files"))
+			Expect(refuse(ctx, "send", job.Name, GinkgoT().TempDir())).To(ContainSubstring("was being sent another folder"))
+			Expect(theJob(ctx).Annotations).To(HaveKey(v1alpha1.AnnotationSending))
+			Expect(refuse(ctx, "send", sbatch(ctx).Name)).To(ContainSubstring("is not waiting for files"))
 		})
 
-		It("withdraws the job if it can get no workspace", func(ctx context.Context) {
-			setStatus(ctx, theJob(ctx), v1alpha1.MPIGPUJobStatus{Phase: v1alpha1.PhaseSuspended, Reason: v1alpha1.ReasonQuotaExceeded, Message: "No more claims."})
+		DescribeTable("withdraws the job if it can get no workspace", func(ctx context.Context, reason v1alpha1.Reason) {
+			setStatus(ctx, theJob(ctx), v1alpha1.MPIGPUJobStatus{Phase: v1alpha1.PhasePending, Reason: reason, Message: "No more claims."})
 			Expect(sending.wait()).To(Equal(1))
 			Expect(sending.err).To(gbytes.Say("No more claims"))
 			Expect(jobs(ctx)).To(BeEmpty())
-		})
+		},
+			Entry("for a quota", v1alpha1.ReasonQuotaExceeded),
+			Entry("in this cluster", v1alpha1.ReasonWorkspaceUnavailable),
+		)
 	})
 
 	It("shows with --wait why the job waits, and exits with its code", func(ctx context.Context) {

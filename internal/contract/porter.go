@@ -11,13 +11,15 @@ const (
 	PorterList = "list"
 	// PorterPack reads a list of changes, and writes a stream of those files.
 	PorterPack = "pack"
-	// PorterUnpack reads a stream of files. What it would replace and did not expect is moved aside.
+	// PorterUnpack reads a stream of files and removals, and records them in the ledger. It leaves alone
+	// what is no longer as the client saw it, and writes a manifest of that.
 	PorterUnpack = "unpack"
 	// PorterNote reads a ledger, and adds it to the workspace's.
 	PorterNote = "note"
 )
 
-// The flags of those commands.
+// The flags of those commands. A KeeperContainer may run the agent of an earlier release, which knows
+// only PorterFolder, PorterOnly and PorterSince for fetching, and refuses any flag that it does not know.
 const (
 	// PorterFolder identifies the client's folder in the ledger.
 	PorterFolder = "folder"
@@ -25,9 +27,13 @@ const (
 	PorterOnly = "only"
 	// PorterSince has PorterList leave out what was last changed before this Unix time.
 	PorterSince = "since"
-	// PorterAside is what PorterUnpack adds to the name of what it moves aside.
-	PorterAside = "aside"
-	// PorterShare has PorterUnpack let all who may write to the workspace write to the files.
+	// PorterKept has a fetch work on this folder of WorkspaceKept, and not on the workspace itself.
+	PorterKept = "kept"
+	// PorterCaches includes the caches in KeptHome.
+	PorterCaches = "caches"
+	// PorterDisplace has PorterUnpack keep what it replaces, with this added to its name.
+	PorterDisplace = "displace"
+	// PorterShare has PorterUnpack let all who may write to the workspace write to the files that are not private.
 	PorterShare = "share"
 	// PorterExecutable has PorterUnpack make all files executable, for a system that cannot say which are.
 	PorterExecutable = "executable"

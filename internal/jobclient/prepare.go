@@ -3,16 +3,16 @@ package jobclient
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path"
-	"path/filepath"
 	"regexp"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
@@ -27,13 +27,17 @@ type Submission struct {
 	Singleton bool
 	// Sends says that its folder is sent with it.
 	Sends bool
-	// sharesWith is the dependency whose workspace it uses, if any.
-	sharesWith *Target
+	// Attended says that the job is of no use without the command that submits it.
+	Attended bool
+	// Secret, if set, has the values of its exported variables.
+	Secret *corev1.Secret
+
+	folder Folder
 }
 
-// Sign makes it one run of its script, by this user from this folder: it gets a name of its own,
-// the user's label, and in a claim that the whole site shares, a place for that folder.
-func (s *Submission) Sign(namespace, user, folder string) {
+// Sign makes it one run of its script, by this user from this folder: it gets a name of its own, the
+// user's label, and that folder's workspace, or its place in a claim that the whole site shares.
+func (s *Submission) Sign(namespace, user string, folder Folder) {
 	object, spec := s.Object(), s.Spec()
 	if spec.Batch != nil {
 		spec.Batch.JobName = cmp.Or(spec.Batch.JobName, object.GetName())
@@ -42,20 +46,23 @@ func (s *Submission) Sign(namespace, user, folder string) {
 	object.SetGenerateName(object.GetName() + "-")
 	object.SetName("")
 	object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{v1alpha1.LabelUser: user}))
-	sum := sha256.Sum256([]byte(folder))
-	place := fmt.Sprintf("%s-%x", cmp.Or(LabelText(filepath.Base(folder)), "folder"), sum[:4])
-	if s.Sends {
-		s.setFolder(place)
+	if s.folder = folder; s.Sends {
+		s.annotate(v1alpha1.AnnotationFolder, folder.place())
 	}
-	if w := spec.Workspace; w != nil && w.ClaimName != "" {
-		w.SubPath = path.Join(cmp.Or(w.SubPath, user), place)
+	switch w := spec.Workspace; {
+	case w == nil:
+	case w.ClaimName != "":
+		w.SubPath = path.Join(cmp.Or(w.SubPath, user), folder.place())
+	default:
+		w.Name = folder.workspaceName(user)
 	}
 }
 
-func (t Target) folder() string { return t.Object().GetAnnotations()[v1alpha1.AnnotationFolder] }
+// sentFolder is the place of the folder that its workspace was filled from, if any.
+func (t Target) sentFolder() string { return t.Object().GetAnnotations()[v1alpha1.AnnotationFolder] }
 
-func (t Target) setFolder(folder string) {
-	t.Object().SetAnnotations(labels.Merge(t.Object().GetAnnotations(), labels.Set{v1alpha1.AnnotationFolder: folder}))
+func (t Target) annotate(key, value string) {
+	t.Object().SetAnnotations(labels.Merge(t.Object().GetAnnotations(), labels.Set{key: value}))
 }
 
 var notInLabels = regexp.MustCompile(`[^-_.A-Za-z0-9]+`)
@@ -129,31 +136,48 @@ func (s *Submission) waitFor(namesakes []Target) error {
 // share gives it the workspace of the first earlier job that it could have had for its own directory
 // under Slurm. One that was sent another folder is not such: it may yet need the files that this would replace.
 func (s *Submission) share(earlier []Target, note func(string)) {
-	own := s.Spec().Workspace
-	if own == nil {
+	if s.Spec().Workspace == nil {
 		return
 	}
+	var sharesWith *Target
 	for _, t := range earlier {
-		theirs := plan.WorkspaceOf(t.Object(), t.Spec().Workspace)
-		switch {
+		switch ours, theirs := s.workspace(), t.workspace(); {
 		case theirs == nil:
-		case s.sharesWith != nil:
-			if theirs.ClaimName != own.ClaimName || theirs.SubPath != own.SubPath {
-				note(fmt.Sprintf("the job shares the workspace of %s, and does not see the files of %s", s.sharesWith, t))
-			}
-		case own.ClaimName != "" && own.ClaimName != theirs.ClaimName:
-			note(fmt.Sprintf("the job works in the claim %s, and does not see the files of %s", own.ClaimName, t))
-		case s.Sends && t.folder() != "" && t.folder() != s.folder():
+		case ours.ClaimName == theirs.ClaimName && ours.SubPath == theirs.SubPath:
+			sharesWith = cmp.Or(sharesWith, &t)
+			s.inheritFolder(t)
+		case sharesWith != nil:
+			note(fmt.Sprintf("the job shares the workspace of %s, and does not see the files of %s", sharesWith, t))
+		case !ours.Own && ours.ClaimName != theirs.ClaimName:
+			note(fmt.Sprintf("the job works in the claim %s, and does not see the files of %s", ours.ClaimName, t))
+		case s.Sends && t.sentFolder() != "" && t.sentFolder() != s.sentFolder():
 			note(fmt.Sprintf("%s was sent another folder, so the job does not see its files; to see them, send the same folder or none", t))
 		default:
-			s.sharesWith = &t
-			*own = v1alpha1.Workspace{ClaimName: theirs.ClaimName, SubPath: theirs.SubPath, Mode: v1alpha1.WorkspaceShared, MountPath: own.MountPath}
-			if theirs.Exported {
-				own.Mode = v1alpha1.WorkspaceCopied
-			}
-			if t.folder() != "" {
-				s.setFolder(t.folder())
-			}
+			sharesWith = &t
+			s.joinWorkspace(t)
+			s.inheritFolder(t)
 		}
+	}
+}
+
+// workspace is nil if it has none.
+func (t Target) workspace() *plan.Workspace { return plan.WorkspaceOf(t.Object(), t.Spec().Workspace) }
+
+// joinWorkspace has it ask for the workspace of another job, which stands for that job's folder.
+func (s *Submission) joinWorkspace(t Target) {
+	spec, joined := s.Spec(), t.Spec().Workspace.DeepCopy()
+	if joined.Name == "" {
+		joined.ClaimName, joined.Size, joined.StorageClassName = t.workspace().ClaimName, nil, ""
+	}
+	joined.MountPath, spec.Workspace = spec.Workspace.MountPath, joined
+	if spec.Batch != nil && !s.Sends {
+		spec.Batch.SubmitDir = ptr.Deref(t.Spec().Batch, v1alpha1.Batch{}).SubmitDir
+	}
+}
+
+// inheritFolder records that its workspace was filled from a folder, if that was done for an earlier job.
+func (s *Submission) inheritFolder(t Target) {
+	if s.sentFolder() == "" && t.sentFolder() != "" {
+		s.annotate(v1alpha1.AnnotationFolder, t.sentFolder())
 	}
 }

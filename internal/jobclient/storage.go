@@ -2,36 +2,98 @@ package jobclient
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubectl/pkg/util/storage"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 )
 
-// coOwnClaim keeps a dependency's claim for as long as either job exists.
-func (c *Client) coOwnClaim(ctx context.Context, s *Submission) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), claimPatience)
-	defer cancel()
-	if err := c.Await(ctx, s.sharesWith.Object(), func() bool { return s.sharesWith.State().Workspace != nil }); err != nil {
-		return fmt.Errorf("waiting for its claim: %w", err)
-	}
-	var claim corev1.PersistentVolumeClaim
-	if err := c.Get(ctx, c.Key(s.Spec().Workspace.ClaimName), &claim); err != nil {
+const (
+	// operatorPatience is how long the operator may take to make a workspace before the user hears of it.
+	operatorPatience = 10 * time.Second
+	// verdictPatience is how long a submission that sends nothing waits to hear that it gets no workspace.
+	verdictPatience = time.Second
+)
+
+// awaitWorkspace returns once the operator has given it a claim, or has said that it cannot.
+func (c *Client) awaitWorkspace(ctx context.Context, t Target) error {
+	defer c.Progress.Status("")
+	slow := time.AfterFunc(operatorPatience, func() {
+		c.Progress.Status("Waiting for the operator to make the workspace. Is it running?")
+	})
+	defer slow.Stop()
+	err := c.Await(ctx, t.Object(), func() bool {
+		state := t.State()
+		done := state.Workspace != nil || state.Phase.Finished() || state.getsNoWorkspace()
+		if !done && state.Phase != "" {
+			slow.Stop()
+			c.Progress.Status(t.waitsFor())
+		}
+		return done
+	})
+	switch state := t.State(); {
+	case err != nil:
 		return err
+	case state.Workspace == nil || state.Phase.Finished():
+		return fmt.Errorf("the job cannot be given its files (%s): %s", state.Reason, state.Message)
 	}
-	if !MadeForJob(&claim) {
-		return nil // It is somebody's own, and must not go with any job.
+	return c.checkClaimHasClass(ctx, t.State().Workspace.ClaimName)
+}
+
+// getsNoWorkspace reports whether it will wait for a workspace until somebody changes the cluster. An
+// earlier job's claim that is being deleted holds it up only for a moment.
+func (s State) getsNoWorkspace() bool {
+	unavailable := s.Reason == v1alpha1.ReasonWorkspaceUnavailable && !strings.Contains(s.Message, "is being deleted")
+	return s.Workspace == nil && (unavailable || s.Reason == v1alpha1.ReasonQuotaExceeded || s.Reason == v1alpha1.ReasonCreateRefused)
+}
+
+// warnOfNoWorkspace passes on the operator's first word on a new job, if that is that it gets no workspace.
+func (c *Client) warnOfNoWorkspace(ctx context.Context, created Target) {
+	if created.Spec().Workspace == nil {
+		return
 	}
-	patch := fmt.Appendf(nil, `{"metadata":{"ownerReferences":[{"apiVersion":%q,"kind":%q,"name":%q,"uid":%q}]}}`,
-		v1alpha1.GroupVersion.String(), s.Kind(), s.Object().GetName(), s.Object().GetUID())
-	return c.Patch(ctx, &claim, client.RawPatch(types.StrategicMergePatchType, patch))
+	t := Target{Job: created.Job.DeepCopy(), Array: created.Array.DeepCopy()}
+	brief, cancel := context.WithTimeout(ctx, verdictPatience)
+	defer cancel()
+	if c.Await(brief, t.Object(), func() bool { return t.State().Phase != "" }) != nil {
+		return
+	}
+	if state := t.State(); state.getsNoWorkspace() {
+		c.Progress.Note(fmt.Sprintf("warning: the job waits for a workspace (%s): %s", state.Reason, state.Message))
+	} else if state.Workspace != nil {
+		if err := c.checkClaimHasClass(ctx, state.Workspace.ClaimName); err != nil {
+			c.Progress.Note("warning: " + err.Error())
+		}
+	}
+}
+
+// RunningInWorkspace returns the other jobs that are running in the workspace of a job or an array.
+func (c *Client) RunningInWorkspace(ctx context.Context, t Target) ([]Target, error) {
+	var jobs v1alpha1.MPIGPUJobList
+	if err := c.List(ctx, &jobs, client.InNamespace(c.Namespace)); err != nil {
+		return nil, fmt.Errorf("listing the jobs that use the workspace: %w", err)
+	}
+	var running []Target
+	ours := t.workspace()
+	for i := range jobs.Items {
+		other := Target{Job: &jobs.Items[i]}
+		isOurs := other.Job.UID == t.Object().GetUID() || metav1.IsControlledBy(other.Job, t.Object())
+		// The ranks of a job that is being suspended have yet to end.
+		runs := other.State().Phase == v1alpha1.PhaseRunning || other.State().Reason == v1alpha1.ReasonSuspending
+		if theirs := other.workspace(); runs && !isOurs && ours != nil && theirs != nil && theirs.ClaimName == ours.ClaimName && theirs.SubPath == ours.SubPath {
+			running = append(running, other)
+		}
+	}
+	return running, nil
 }
 
 // MadeForJob reports whether a job or an array owns a claim.
@@ -39,20 +101,28 @@ func MadeForJob(claim *corev1.PersistentVolumeClaim) bool {
 	return slices.ContainsFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.APIVersion == v1alpha1.GroupVersion.String() })
 }
 
-// storageLack says why a workspace will get no volume, as far as the user may see.
-func (c *Client) storageLack(ctx context.Context, workspace *v1alpha1.Workspace) string {
+const needsVolume = "the job cannot start without a volume for its working directory, and the cluster has no "
+
+// checkStorageClasses refuses a new claim in a cluster that has no class at all, as far as the user may see.
+func (c *Client) checkStorageClasses(ctx context.Context, workspace *v1alpha1.Workspace) error {
 	var classes storagev1.StorageClassList
-	if workspace == nil || workspace.ClaimName != "" || workspace.StorageClassName != "" || c.List(ctx, &classes) != nil {
-		return ""
+	if workspace == nil || workspace.ClaimName != "" || workspace.StorageClassName != "" || c.List(ctx, &classes) != nil || len(classes.Items) > 0 {
+		return nil
 	}
-	if slices.ContainsFunc(classes.Items, IsDefaultClass) {
-		return ""
+	return errors.New(needsVolume + "storage class. Ask an administrator to add one, of any kind, or name a claim as workspace.claimName in the site profile")
+}
+
+// checkClaimHasClass refuses a job's claim that has got no class from the job, the operator's settings or the cluster.
+func (c *Client) checkClaimHasClass(ctx context.Context, name string) error {
+	var (
+		claim   corev1.PersistentVolumeClaim
+		classes storagev1.StorageClassList
+	)
+	classless := c.Get(ctx, c.Key(name), &claim) == nil && MadeForJob(&claim) && claim.Spec.StorageClassName == nil && claim.Spec.VolumeName == ""
+	if classless && c.List(ctx, &classes) == nil && len(classes.Items) > 0 && !slices.ContainsFunc(classes.Items, IsDefaultClass) {
+		return errors.New(needsVolume + "default storage class. Name one, such as " + classes.Items[0].Name + ", as workspace.storageClassName in the site profile")
 	}
-	const need = "the job cannot start without a volume for its working directory, and the cluster has no "
-	if len(classes.Items) == 0 {
-		return need + "storage class. Ask an administrator to add one, of any kind, or name a claim as workspace.claimName in the site profile"
-	}
-	return need + "default storage class. Name one, such as " + classes.Items[0].Name + ", as workspace.storageClassName in the site profile"
+	return nil
 }
 
 // IsDefaultClass reports whether a claim that names no class gets this one. Kubernetes honours both annotations.

@@ -51,16 +51,13 @@ func (t Target) Spec() *v1alpha1.MPIGPUJobSpec {
 	return &t.Job.Spec
 }
 
-// suspend is the field that holds it.
-func (t Target) suspend() *bool {
-	if t.Array != nil {
-		return &t.Array.Spec.Suspend
-	}
-	return &t.Job.Spec.Suspend
-}
-
 // Held reports whether its spec suspends it.
-func (t Target) Held() bool { return *t.suspend() }
+func (t Target) Held() bool {
+	if t.Array != nil {
+		return t.Array.Spec.Suspend
+	}
+	return t.Job.Spec.Suspend
+}
 
 // HasRun reports whether any of its work has started.
 func (t Target) HasRun() bool {

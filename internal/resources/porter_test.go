@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/resources"
@@ -12,7 +13,12 @@ import (
 
 func porterOf(t *testing.T, job *v1alpha1.MPIGPUJob, restricted bool) *corev1.Pod {
 	t.Helper()
-	pod, err := resources.Porter(job, v1alpha1.Kind, &job.Spec, resources.Inputs{Restricted: restricted})
+	return porterFor(t, job, restricted, resources.PorterTask{Sends: true}).Pod
+}
+
+func porterFor(t *testing.T, job *v1alpha1.MPIGPUJob, restricted bool, task resources.PorterTask) resources.PorterPod {
+	t.Helper()
+	pod, err := resources.Porter(job, v1alpha1.Kind, &job.Spec, resources.Inputs{Restricted: restricted}, task)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,7 +58,7 @@ func TestPorterCanPullFromAPrivateRegistry(t *testing.T) {
 	wantYAML(t, porterOf(t, job, false).Spec.ImagePullSecrets, "[{name: own}, {name: operator}]")
 
 	array := &v1alpha1.MPIGPUJobArray{ObjectMeta: job.ObjectMeta, Status: v1alpha1.MPIGPUJobArrayStatus{Workspace: job.Status.Workspace}}
-	porter, err := resources.Porter(array, v1alpha1.ArrayKind, &job.Spec, resources.Inputs{})
+	porter, err := resources.Porter(array, v1alpha1.ArrayKind, &job.Spec, resources.Inputs{}, resources.PorterTask{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,4 +89,51 @@ func TestPorterActsAsWhoeverMountsTheClaim(t *testing.T) {
 			wantYAML(t, got, tt.want)
 		})
 	}
+}
+
+func TestPorterSendsPrivateFilesAsTheImagesUser(t *testing.T) {
+	const shared = "image: solver, workspace: {claimName: site}"
+	for name, tt := range map[string]struct {
+		spec                                     string
+		private, restricted, guesses, inJobImage bool
+	}{
+		"public files":           {spec: shared, guesses: true},
+		"private files":          {spec: shared, private: true, inJobImage: true},
+		"a named user":           {spec: shared + ", securityContext: {runAsUser: 7}", private: true},
+		"a restricted namespace": {spec: shared, private: true, restricted: true},
+		"an exported workspace":  {spec: "image: solver, workspace: {}", private: true},
+	} {
+		porter := porterFor(t, fixture.Job(tt.spec), tt.restricted, resources.PorterTask{Sends: true, PrivateFiles: tt.private})
+		asImagesUser := porter.Spec.Containers[0].Image == "solver" && porter.Spec.SecurityContext.RunAsUser == nil
+		if porter.GuessesUser != tt.guesses || porter.InJobImage != tt.inJobImage || asImagesUser != tt.inJobImage {
+			t.Errorf("%s: it guesses the user: %t; it is in the job's image: %t; the pod is %+v", name, porter.GuessesUser, porter.InJobImage, porter.Spec)
+		}
+	}
+}
+
+func TestPorterPinsASingleNodeClaimWhereTheWorkerCanRun(t *testing.T) {
+	job := fixture.Job("workspace: {}, nodes: 1, gpusPerNode: 2, placement: {nodeSelector: {rack: a}}")
+	job.Status.Workspace = &v1alpha1.WorkspaceStatus{Mode: v1alpha1.WorkspaceShared, SingleNode: true}
+	var nodes []corev1.Node
+	for name, gpus := range map[string]string{"small": "1", "large": "2"} {
+		node := corev1.Node{Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{"nvidia.com/gpu": resource.MustParse(gpus)}}}
+		node.Name = name
+		nodes = append(nodes, node)
+	}
+	porter := porterFor(t, job, false, resources.PorterTask{Sends: true, Nodes: nodes}).Spec
+	wantYAML(t, porter.NodeSelector, "{rack: a}")
+	wantYAML(t, porter.SecurityContext.RunAsUser, "0")
+	wantYAML(t, porter.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms,
+		"[{matchFields: [{key: metadata.name, operator: NotIn, values: [small]}]}]")
+	wantYAML(t, porter.Containers[0].Resources.Limits["nvidia.com/gpu"], `"0"`)
+
+	withoutNodes := porterFor(t, job, false, resources.PorterTask{Sends: true}).Spec
+	wantYAML(t, withoutNodes.Containers[0].Resources.Limits["nvidia.com/gpu"], `"2"`)
+	bound := porterFor(t, job, false, resources.PorterTask{Sends: true, ClaimBound: true}).Spec
+	wantYAML(t, bound.Containers[0].Resources.Limits["nvidia.com/gpu"], `"0"`)
+}
+
+func TestPorterThatFetchesHasNoModesChanged(t *testing.T) {
+	context := porterFor(t, fixture.Job("workspace: {}"), false, resources.PorterTask{ClaimBound: true}).Spec.SecurityContext
+	wantYAML(t, context, "{runAsNonRoot: true, supplementalGroups: [65532], seccompProfile: {type: RuntimeDefault}}")
 }

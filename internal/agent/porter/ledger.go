@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"path"
 	"syscall"
 
 	"mpigpu.dev/mpigpu/internal/contract"
@@ -14,15 +13,13 @@ import (
 	"mpigpu.dev/mpigpu/internal/transfer/ledger"
 )
 
-func isLedger(path string) bool { return path == contract.WorkspaceRecords }
-
-// pages names the file of each part of a ledger.
+// pages names the file of each part of a ledger. Each kept folder has a ledger of its own.
 func (r *request) pages(l ledger.Ledger) map[string]transfer.Manifest {
-	return map[string]transfer.Manifest{
-		path.Join(contract.WorkspaceRecords, "sent"):           l.Sent,
-		path.Join(contract.WorkspaceRecords, "fetched"):        l.Fetched,
-		path.Join(contract.WorkspaceRecords, "seen-"+r.folder): l.Seen,
+	prefix := contract.WorkspaceRecords + "/"
+	if r.kept != "" {
+		prefix += r.kept + "-"
 	}
+	return map[string]transfer.Manifest{prefix + "sent": l.Sent, prefix + "fetched": l.Fetched, prefix + "seen-" + r.folder: l.Seen}
 }
 
 func (r *request) readLedger() ledger.Ledger {
@@ -49,10 +46,14 @@ func (r *request) note() error {
 	if err != nil {
 		return err
 	}
+	return r.addToLedger(additions)
+}
+
+// addToLedger takes an entry of the kind Nothing as an order to forget its path.
+func (r *request) addToLedger(additions ledger.Ledger) error {
 	if err := r.root.Mkdir(contract.WorkspaceRecords, 0o755); err == nil {
 		// The porters of other jobs may run as other users.
-		r.share = true
-		r.widen(transfer.Entry{Path: contract.WorkspaceRecords, Kind: transfer.Folder})
+		r.shareWriting(contract.WorkspaceRecords)
 	} else if !errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("keeping the record: %w", err)
 	}
@@ -68,7 +69,9 @@ func (r *request) note() error {
 			continue
 		}
 		page := r.readPage(name)
-		maps.Copy(page, added)
+		for _, e := range added {
+			page.Put(e)
+		}
 		if err := r.writePage(name, page); err != nil {
 			return fmt.Errorf("keeping the record: %w", err)
 		}

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/transfer"
@@ -22,6 +24,7 @@ func Run(ctx context.Context, args []string) error {
 	if len(args) > 0 && args[0] == contract.PorterWait {
 		return wait(ctx, doorbell, idleTime)
 	}
+	signal.Ignore(syscall.SIGPIPE) // The ledger has to be written after a client has gone.
 	if len(args) > 0 && args[0] == contract.PorterRescued {
 		return Serve(ctx, contract.RescueInLauncher, args[1:], os.Stdin, os.Stdout)
 	}
@@ -40,26 +43,27 @@ type request struct {
 	in   *bufio.Reader
 	out  io.Writer
 
-	folder, aside           string
-	since                   int64
-	only, share, executable bool
+	folder, displace, kept          string
+	since                           int64
+	only, share, executable, caches bool
 }
 
 // Serve carries out one of a client's commands on the workspace in dir.
 func Serve(ctx context.Context, dir string, args []string, in io.Reader, out io.Writer) (err error) {
 	r := request{in: bufio.NewReader(in), out: out}
-	if len(args) == 0 || r.flags().Parse(args[1:]) != nil {
+	if len(args) == 0 || r.flags().Parse(args[1:]) != nil || r.kept != "" && args[0] == contract.PorterUnpack {
 		return errUsage
 	}
 	if r.root, err = os.OpenRoot(dir); err != nil {
 		return fmt.Errorf("opening the workspace: %w", err)
 	}
 	defer r.root.Close()
-	if r.tree, err = transfer.Open(dir); err != nil {
+	if err := r.openTree(); err != nil {
 		return fmt.Errorf("opening the workspace: %w", err)
 	}
-	defer r.tree.Close()
-	r.tree.Skip = isLedger
+	if r.tree != nil {
+		defer r.tree.Close()
+	}
 
 	switch args[0] {
 	case contract.PorterList:
@@ -86,7 +90,9 @@ func (r *request) flags() *flag.FlagSet {
 	flags := flag.NewFlagSet(contract.CommandFiles, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&r.folder, contract.PorterFolder, "", "")
-	flags.StringVar(&r.aside, contract.PorterAside, "", "")
+	flags.StringVar(&r.displace, contract.PorterDisplace, "", "")
+	flags.StringVar(&r.kept, contract.PorterKept, "", "")
+	flags.BoolVar(&r.caches, contract.PorterCaches, false, "")
 	flags.Int64Var(&r.since, contract.PorterSince, 0, "")
 	flags.BoolVar(&r.only, contract.PorterOnly, false, "")
 	flags.BoolVar(&r.share, contract.PorterShare, false, "")

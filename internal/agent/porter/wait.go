@@ -16,20 +16,21 @@ const (
 )
 
 // wait returns when nobody has been connected for the idle time, so that a pod outlives no client for long.
+// When the pod is deleted, it lets an interrupted command clean up first.
 func wait(ctx context.Context, address string, idle time.Duration) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "unix", address)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ended := make(chan struct{})
+	defer close(ended)
 
 	changes := make(chan int)
 	count := func(change int) {
 		select {
 		case changes <- change:
-		case <-ctx.Done():
+		case <-ended:
 		}
 	}
 	go func() {
@@ -48,16 +49,19 @@ func wait(ctx context.Context, address string, idle time.Duration) error {
 	}()
 
 	for visitors := 0; ; {
-		var timeout <-chan time.Time
+		var (
+			timeout <-chan time.Time
+			stopped <-chan struct{}
+		)
 		if visitors == 0 {
-			timeout = time.After(idle)
+			timeout, stopped = time.After(idle), ctx.Done()
 		}
 		select {
 		case change := <-changes:
 			visitors += change
 		case <-timeout:
 			return nil
-		case <-ctx.Done():
+		case <-stopped:
 			return ctx.Err()
 		}
 	}

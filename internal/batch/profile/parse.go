@@ -116,8 +116,11 @@ func (p Profile) validateStorage() error {
 	if workspace.ClaimName != "" && (workspace.Size != nil || workspace.StorageClassName != "") {
 		return errors.New("workspace: claimName names a claim that exists, and size and storageClassName describe a new one; remove one or the other")
 	}
-	if mode := workspace.Mode; mode != "" && mode != v1alpha1.WorkspaceShared && mode != v1alpha1.WorkspaceCopied {
-		return errors.New("workspace: mode must be Shared or Copied")
+	if workspace.Name != "" {
+		return errors.New("workspace: name would put all users' files in one folder; remove it, and each user's folder gets a workspace of its own")
+	}
+	if !slices.Contains([]v1alpha1.WorkspaceMode{"", v1alpha1.WorkspaceShared, v1alpha1.WorkspaceExported, v1alpha1.WorkspaceCopied}, workspace.Mode) {
+		return errors.New("workspace: mode must be Shared or Exported")
 	}
 	err := validateFolder("workspace", workspace.SubPath, workspace.MountPath)
 	switch {

@@ -47,6 +47,7 @@ type Request struct {
 	Variables        []Given[[]Variable]
 	// Stdout and Stderr are patterns, as in v1alpha1.Batch.
 	Stdout, Stderr Given[string]
+	OpenMode       Given[v1alpha1.OpenMode]
 	// Join is PBS's: oe, eo or n.
 	Join Given[string]
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/batch/request"
 )
 
@@ -85,6 +86,8 @@ func Apply(r *request.Request, s request.Setting) error {
 		request.Set(r, &r.Stdout, s, s.Value)
 	case "--error":
 		request.Set(r, &r.Stderr, s, s.Value)
+	case "--open-mode":
+		return request.Parse(r, &r.OpenMode, s, openMode)
 	case "--export":
 		return export(r, s)
 	case "--test-only":
@@ -104,6 +107,17 @@ func constraint(r *request.Request, s request.Setting) {
 	for feature := range strings.FieldsFuncSeq(s.Value, func(r rune) bool { return r == '&' || r == ',' }) {
 		r.Features = append(r.Features, request.Given[string]{Value: strings.Trim(feature, "[]() "), By: s})
 	}
+}
+
+// openMode goes by the first letter, as sbatch does.
+func openMode(text string) (v1alpha1.OpenMode, error) {
+	switch lower := strings.ToLower(text); {
+	case strings.HasPrefix(lower, "a"):
+		return v1alpha1.OpenAppend, nil
+	case strings.HasPrefix(lower, "t"):
+		return v1alpha1.OpenTruncate, nil
+	}
+	return "", request.Malformed(text, "append or truncate")
 }
 
 func export(r *request.Request, s request.Setting) error {

@@ -6,12 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/jobclient"
+	"mpigpu.dev/mpigpu/internal/resources"
 	"mpigpu.dev/mpigpu/internal/transfer"
 	"mpigpu.dev/mpigpu/internal/transfer/ledger"
 )
@@ -31,17 +38,31 @@ type Conflict struct {
 	Beside string `json:"beside"`
 }
 
-// Fetch brings the files that a job or an array wrote into a folder, which it makes if need be. Only with
-// force does it overwrite a change that was made there. Despite an error, some files may have come.
-func Fetch(ctx context.Context, c *jobclient.Client, t jobclient.Target, dir string, force bool) (Fetched, error) {
+// FetchOptions say what a fetch does beyond the usual.
+type FetchOptions struct {
+	// Force overwrites the changes that were made in the folder.
+	Force bool
+	// Caches also brings the caches in the job's $HOME.
+	Caches bool
+
+	// since leaves out what was last changed before this Unix time.
+	since int64
+}
+
+// Fetch brings the files that a job or an array wrote into a folder, which it makes if need be.
+// Despite an error, some files may have come.
+func Fetch(ctx context.Context, c *jobclient.Client, t jobclient.Target, dir string, options FetchOptions) (Fetched, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return Fetched{}, fmt.Errorf("%s is not a folder", dir)
 	}
-	jobs, err := awaitGathering(ctx, c, t)
+	jobs, err := awaitStop(ctx, c, t)
 	if err != nil {
 		return Fetched{}, err
 	}
-	fetched, err := fetchWorkspace(ctx, c, t, dir, force)
+	// What counts is how the jobs stood before any file was read.
+	final := t.State().Phase.Finished() && !slices.ContainsFunc(jobs, func(job *v1alpha1.MPIGPUJob) bool { return !job.Status.Phase.Finished() })
+
+	fetched, err := fetchWorkspace(ctx, c, t, dir, options)
 	var failures []error
 	for _, job := range jobs {
 		pod, failure := keeperOf(ctx, c, job)
@@ -49,36 +70,58 @@ func Fetch(ctx context.Context, c *jobclient.Client, t jobclient.Target, dir str
 			if errors.Is(err, ErrNoWorkspace) {
 				err = nil
 			}
-			failure = fetchRescued(ctx, c, pod, jobclient.Target{Job: job}.ID(), dir, force, &fetched)
+			failure = fetchRescued(ctx, c, pod, jobclient.Target{Job: job}.ID(), dir, options, &fetched)
 		}
 		failures = append(failures, failure)
 	}
-	return fetched, errors.Join(err, errors.Join(failures...))
+	if err = errors.Join(err, errors.Join(failures...)); err != nil || !final {
+		return fetched, err
+	}
+	if err := c.MarkFetched(ctx, t); client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
+		c.Progress.Note(fmt.Sprintf("warning: %s could not be marked as fetched, so its ttlSecondsAfterFinished will not delete it: %v", t, err))
+	}
+	return fetched, nil
 }
 
-func fetchWorkspace(ctx context.Context, c *jobclient.Client, t jobclient.Target, dir string, force bool) (Fetched, error) {
-	p, err := startPorter(ctx, c, t)
+func fetchWorkspace(ctx context.Context, c *jobclient.Client, t jobclient.Target, dir string, options FetchOptions) (Fetched, error) {
+	if t.Spec().Workspace == nil {
+		return Fetched{}, fmt.Errorf("%s %w", t, ErrNoWorkspace)
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return Fetched{}, err
+	}
+	folder, err := lockFolder(ctx, dir, c.Progress)
+	if err != nil {
+		return Fetched{}, err
+	}
+	defer folder.unlock()
+	p, err := startPorterFor(ctx, c, t, resources.PorterTask{}, folder)
 	if err != nil {
 		return Fetched{}, err
 	}
 	defer p.dismiss(ctx)
-	var since int64
 	if p.borrowed {
-		since = t.Object().GetCreationTimestamp().Unix()
+		options.since = t.Object().GetCreationTimestamp().Unix()
 	}
-	return p.session(dir).fetch(ctx, since, force)
+	running, _ := c.RunningInWorkspace(ctx, t) // A user who may not list jobs does without the note.
+	fetched, err := p.session(dir, folder.id).fetchAll(ctx, options)
+	if len(running) > 0 && fetched.Files > 0 {
+		c.Progress.Note(fmt.Sprintf("The %s is still running in the same workspace, so the files that it writes may be incomplete.", running[0]))
+	}
+	return fetched, err
 }
 
-// fetch leaves what was last changed before a Unix time.
-func (s *session) fetch(ctx context.Context, since int64, force bool) (Fetched, error) {
-	if err := os.MkdirAll(s.dir, 0o777); err != nil {
-		return Fetched{}, err
+// fetch makes the session's folder only if it has something to put there.
+func (s *session) fetch(ctx context.Context, options FetchOptions) (Fetched, error) {
+	flags := []string{flag(contract.PorterSince, options.since)}
+	if options.Caches {
+		flags = append(flags, flag(contract.PorterCaches, true))
 	}
-	there, past, unread := s.list(ctx, nil, since)
+	there, past, unread := s.list(ctx, nil, flags...)
 	if isFatal(unread) {
 		return Fetched{}, unread
 	}
-	f := fetcher{session: s, past: past, additions: ledger.New(), force: force}
+	f := fetcher{session: s, past: past, additions: ledger.New(), force: options.Force}
 	changes, err := f.choose(ctx, there)
 	if err == nil && len(changes) > 0 {
 		err = f.download(ctx, changes)
@@ -108,6 +151,7 @@ func (f *fetcher) choose(ctx context.Context, there transfer.Manifest) ([]transf
 	for _, c := range transfer.Diff(nil, there) {
 		switch {
 		case !versionsOf(c.Path, transfer.Entry{}, c.Entry, f.past).written():
+		case f.kept != "" && c.Kind == transfer.Folder: // It comes only with a file.
 		case !isForbidden(c.Entry):
 			written = append(written, c)
 		case !c.Same(f.past.Seen[c.Path]): // It is mentioned once.
@@ -119,16 +163,20 @@ func (f *fetcher) choose(ctx context.Context, there transfer.Manifest) ([]transf
 	if transfer.Fatal(err) { // What cannot be read is not overwritten either.
 		return nil, err
 	}
-	var wanted []transfer.Change
+	wanted := transfer.Manifest{}
 	for _, c := range written {
 		switch v := versionsOf(c.Path, at(local, c.Path), c.Entry, f.past); {
 		case v.fetching(f.force) != transfer.Keep:
-			wanted = append(wanted, c)
-		case v.here.Same(c.Entry) && !c.Same(v.seen):
+			wanted.Put(c.Entry)
+			// A folder that has to be made for it gets its own mode, which may be private.
+			for above := path.Dir(c.Path); there[above].Kind == transfer.Folder && at(local, above).Kind == transfer.Nothing; above = path.Dir(above) {
+				wanted.Put(there[above])
+			}
+		case v.here.Same(c.Entry) && !untouched(c.Entry, v.seen):
 			f.additions.Seen.Put(c.Entry)
 		}
 	}
-	return wanted, nil
+	return transfer.Diff(nil, wanted), nil
 }
 
 // isForbidden is true of what would act outside the folder: Git runs what its hooks and settings name.
@@ -140,7 +188,9 @@ func isForbidden(e transfer.Entry) bool {
 // scan describes these paths of the user's folder, and those that lead to them.
 func (f *fetcher) scan(ctx context.Context, changes []transfer.Change) (transfer.Manifest, error) {
 	tree, err := transfer.Open(f.dir)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return transfer.Manifest{}, nil
+	} else if err != nil {
 		return nil, err
 	}
 	defer tree.Close()
@@ -166,6 +216,9 @@ func at(m transfer.Manifest, name string) transfer.Entry {
 }
 
 func (f *fetcher) download(ctx context.Context, changes []transfer.Change) error {
+	if err := os.MkdirAll(f.dir, 0o777); err != nil {
+		return err
+	}
 	tree, err := transfer.Open(f.dir)
 	if err != nil {
 		return err
@@ -182,9 +235,9 @@ func (f *fetcher) download(ctx context.Context, changes []transfer.Change) error
 	// Each file is judged again when it has come, as either side may have changed it meanwhile.
 	receiver := transfer.Receiver{Label: "job-" + f.id, Decide: f.decide, Done: func(c transfer.Change, now transfer.Entry) {
 		f.record(c, now)
-		restrict(root, now)
+		unshare(root, now, f.past.Sent[c.Path])
 	}}
-	return f.call(ctx, []string{contract.PorterPack},
+	return f.call(ctx, f.command(contract.PorterPack),
 		func(w io.Writer) error { return transfer.WriteChanges(w, changes) },
 		func(r *bufio.Reader) error { return tree.Receive(ctx, r, receiver) })
 }
@@ -192,6 +245,9 @@ func (f *fetcher) download(ctx context.Context, changes []transfer.Change) error
 func (f *fetcher) decide(c transfer.Change, here transfer.Entry) transfer.Verdict {
 	if c.Kind == transfer.Nothing || isForbidden(c.Entry) {
 		return transfer.Keep
+	}
+	if c.Kind == transfer.Folder && here.Kind == transfer.Nothing {
+		return transfer.Replace
 	}
 	return versionsOf(c.Path, here, c.Entry, f.past).fetching(f.force)
 }
@@ -208,10 +264,11 @@ func (f *fetcher) record(c transfer.Change, now transfer.Entry) {
 	}
 }
 
-// restrict takes back the right to write that the pods of a job needed, and the user's neighbours do not.
-func restrict(root *os.Root, e transfer.Entry) {
+// unshare takes back the right to write that a send had to give to the other users of a workspace. What a job
+// has made itself keeps the mode that the job gave it.
+func unshare(root *os.Root, now, sent transfer.Entry) {
 	const othersWrite = 0o022
-	if e.Kind != transfer.Link && e.Mode&othersWrite != 0 {
-		_ = root.Chmod(e.Path, e.Mode&^othersWrite) // Not all file systems keep modes.
+	if added := now.Mode &^ sent.Mode & othersWrite; now.Kind == sent.Kind && now.Kind != transfer.Link && added != 0 {
+		_ = root.Chmod(now.Path, now.Mode&^added) // Not all file systems keep modes.
 	}
 }

@@ -4,12 +4,9 @@ package files
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,7 +54,7 @@ func Inspect(ctx context.Context, dir string, workspace *v1alpha1.Workspace, pro
 	tree.MaxBytes, tree.Progress = limit, counter(progress, "Reading "+dir, 0)
 	tree.Special = func(path string) { special = append(special, path) }
 	tree.Skip = func(path string) bool {
-		if path == contract.WorkspaceRecords || ignored(path) {
+		if path == contract.WorkspaceRecords || isKeptFolder(path) || ignored(path) {
 			return true
 		}
 		if count++; count > maxEntries {
@@ -87,18 +84,6 @@ func sizeLimit(workspace *v1alpha1.Workspace) (limit int64, wayOut string) {
 		return max(w.Size.Value(), 1), fmt.Sprintf("ask for a workspace of more than %s", &w.Size)
 	}
 	return maxBytes, "put them on a volume that the job mounts"
-}
-
-// folderID tells a folder from all others, on this machine and elsewhere.
-func folderID(dir string) string {
-	host, _ := os.Hostname()
-	if absolute, err := filepath.Abs(dir); err == nil {
-		dir = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(host+"\x00"+dir)))
 }
 
 // counter returns a function for a tree's Progress.

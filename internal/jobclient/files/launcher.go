@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path"
 	"path/filepath"
 	"time"
 
@@ -22,9 +20,9 @@ import (
 // suspensionSlack is how long after its grace period a suspension is waited for. On a lost node it never ends.
 const suspensionSlack = 2 * time.Minute
 
-// awaitGathering waits while the job, or a task of the array, is being stopped and its workers' files are
-// on their way. It returns those jobs, up to date.
-func awaitGathering(ctx context.Context, c *jobclient.Client, t jobclient.Target) ([]*v1alpha1.MPIGPUJob, error) {
+// awaitStop waits while the job, or a task of the array, is being stopped: its ranks may be writing a last
+// checkpoint, and its scratch may be being staged out. It returns those jobs, up to date.
+func awaitStop(ctx context.Context, c *jobclient.Client, t jobclient.Target) ([]*v1alpha1.MPIGPUJob, error) {
 	jobs, err := c.Jobs(ctx, t)
 	if err != nil {
 		return nil, err
@@ -39,7 +37,7 @@ func awaitGathering(ctx context.Context, c *jobclient.Client, t jobclient.Target
 			err = c.Wait(suspensions, one, func() bool { return !suspending(job, held) })
 		}
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-			c.Progress.Note(fmt.Sprintf("The workers of %s have not ended. Fetch again for their files.", one))
+			c.Progress.Note(fmt.Sprintf("The workers of %s have not ended. Fetch again for what they still write.", one))
 		} else if err != nil && !errors.Is(err, jobclient.ErrDeleted) {
 			return nil, err
 		}
@@ -70,20 +68,17 @@ func keeperOf(ctx context.Context, c *jobclient.Client, job *v1alpha1.MPIGPUJob)
 }
 
 // fetchRescued brings that pod's files into a folder of their own under dir, and adds them to the total.
-func fetchRescued(ctx context.Context, c *jobclient.Client, pod, id, dir string, force bool, total *Fetched) error {
-	folder := "rescued-" + id
-	s := session{run: runIn(c, pod, contract.KeeperContainer, contract.PorterRescued), progress: c.Progress, dir: filepath.Join(dir, folder), id: id}
-	// The job may have written a link of this name.
-	if info, err := os.Lstat(s.dir); err == nil && !info.IsDir() {
-		return fmt.Errorf("%s is in the way of what could not be saved; move it, and fetch again", s.dir)
+func fetchRescued(ctx context.Context, c *jobclient.Client, pod, id, dir string, options FetchOptions, total *Fetched) error {
+	name := "rescued-" + id
+	folder, err := jobclient.FindFolder(dir)
+	if err != nil {
+		return err
 	}
-	fetched, err := s.fetch(ctx, 0, force)
-	if fetched.Files > 0 {
-		c.Progress.Note(fmt.Sprintf("What could not be saved is in %s.", s.dir))
-	}
-	total.Files, total.Bytes = total.Files+fetched.Files, total.Bytes+fetched.Bytes
-	for _, conflict := range fetched.Conflicts {
-		total.Conflicts = append(total.Conflicts, Conflict{path.Join(folder, conflict.Kept), path.Join(folder, conflict.Beside)})
+	s := session{run: runIn(c, pod, contract.KeeperContainer, contract.PorterRescued), progress: c.Progress, dir: dir, folderID: folder.ID, id: id}
+	before := total.Files
+	err = s.fetchBelow(ctx, name, FetchOptions{Force: options.Force}, total)
+	if total.Files > before {
+		c.Progress.Note(fmt.Sprintf("What could not be saved is in %s.", filepath.Join(dir, name)))
 	}
 	return err
 }

@@ -7,17 +7,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/client-go/util/exec"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/jobclient"
-	"mpigpu.dev/mpigpu/internal/plan"
 	"mpigpu.dev/mpigpu/internal/resources"
 )
 
@@ -28,25 +31,42 @@ var ErrNoWorkspace = errors.New("has no workspace, so its files end with its pod
 type porter struct {
 	client *jobclient.Client
 	target jobclient.Target
-	pod    *corev1.Pod
+	pod    resources.PorterPod
 	// borrowed says that the claim was not made for a job, and may hold anything.
 	borrowed bool
-	// guessesUser says that the job's user, being that of its image, may not be the porter's.
-	guessesUser bool
 }
 
+// labelFolder has the ID of the local folder whose lock the porter's client holds.
+const labelFolder = "mpigpu.dev/porter-of"
+
+// startPorter starts one that only reads, for a client that has no local folder.
 func startPorter(ctx context.Context, c *jobclient.Client, t jobclient.Target) (*porter, error) {
+	return startPorterFor(ctx, c, t, resources.PorterTask{}, nil)
+}
+
+// startPorterFor starts a porter for a task. The folder may be nil.
+func startPorterFor(ctx context.Context, c *jobclient.Client, t jobclient.Target, task resources.PorterTask, folder *lockedFolder) (*porter, error) {
 	claim, err := claimOf(ctx, c, t)
 	if err != nil {
 		return nil, err
 	}
-	p := &porter{client: c, target: t, borrowed: !jobclient.MadeForJob(claim)}
-	if security := t.Spec().SecurityContext; security == nil || security.RunAsUser == nil {
-		p.guessesUser = !plan.WorkspaceOf(t.Object(), t.Spec().Workspace).Exported
+	task.ClaimBound = claim.Spec.VolumeName != ""
+	if status := t.State().Workspace; status.Mode == v1alpha1.WorkspaceShared && (task.PrivateFiles || status.SingleNode) {
+		var nodes corev1.NodeList
+		if c.List(ctx, &nodes) == nil {
+			task.Nodes = nodes.Items
+		}
 	}
+	var labels map[string]string
+	if folder != nil && folder.exclusive {
+		labels = map[string]string{labelFolder: folder.id}
+	}
+	removeAbandoned(ctx, c, t, labels[labelFolder])
+
+	p := &porter{client: c, target: t, borrowed: !jobclient.MadeForJob(claim)}
 	// Few users may read their namespace's labels.
-	if err = p.create(ctx, false); apierrors.IsForbidden(err) && strings.Contains(err.Error(), "PodSecurity") {
-		err = p.create(ctx, true)
+	if err = p.create(ctx, task, labels, false); apierrors.IsForbidden(err) && strings.Contains(err.Error(), "PodSecurity") {
+		err = p.create(ctx, task, labels, true)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("creating a pod to reach the workspace: %w", err)
@@ -56,6 +76,23 @@ func startPorter(ctx context.Context, c *jobclient.Client, t jobclient.Target) (
 		return nil, err
 	}
 	return p, nil
+}
+
+// removeAbandoned deletes the porters that killed commands have left: those of the job that have ended,
+// and those of the folder whose lock the caller holds. It is no error if that fails, as they go with their jobs.
+func removeAbandoned(ctx context.Context, c *jobclient.Client, t jobclient.Target, folderID string) {
+	var porters corev1.PodList
+	if c.List(ctx, &porters, client.InNamespace(c.Namespace), client.MatchingLabels{v1alpha1.LabelRole: resources.RolePorter}) != nil {
+		return
+	}
+	for i := range porters.Items {
+		pod := &porters.Items[i]
+		ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+		isOfJob := slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == t.Object().GetUID() })
+		if pod.DeletionTimestamp == nil && (ended && isOfJob || folderID != "" && pod.Labels[labelFolder] == folderID) {
+			_ = c.Delete(ctx, pod)
+		}
+	}
 }
 
 func claimOf(ctx context.Context, c *jobclient.Client, t jobclient.Target) (*corev1.PersistentVolumeClaim, error) {
@@ -75,34 +112,42 @@ func claimOf(ctx context.Context, c *jobclient.Client, t jobclient.Target) (*cor
 	return &claim, nil
 }
 
-func (p *porter) create(ctx context.Context, restricted bool) (err error) {
+func (p *porter) create(ctx context.Context, task resources.PorterTask, labels map[string]string, restricted bool) (err error) {
 	t := p.target
 	// The manager's image is on the nodes of a cluster that has no registry, whatever its tag.
 	agent := resources.AgentImage{Name: t.State().Workspace.AgentImage, PullPolicy: corev1.PullIfNotPresent}
-	if p.pod, err = resources.Porter(t.Object(), t.Kind(), t.Spec(), resources.Inputs{Agent: agent, Restricted: restricted}); err != nil {
+	if p.pod, err = resources.Porter(t.Object(), t.Kind(), t.Spec(), resources.Inputs{Agent: agent, Restricted: restricted}, task); err != nil {
 		return err
 	}
-	return p.client.Create(ctx, p.pod)
+	maps.Copy(p.pod.Labels, labels)
+	// Were it cut short, there might be a pod that nobody deletes.
+	return jobclient.Regardless(ctx, func(ctx context.Context) error { return p.client.Create(ctx, p.pod.Pod) })
 }
 
 // dismiss deletes the pod. If that fails, it ends by itself, and goes with the job.
 func (p *porter) dismiss(ctx context.Context) {
-	_ = jobclient.Regardless(ctx, func(ctx context.Context) error { return p.client.Delete(ctx, p.pod) })
+	_ = jobclient.Regardless(ctx, func(ctx context.Context) error { return p.client.Delete(ctx, p.pod.Pod) })
 }
 
-func (p *porter) session(dir string) *session {
-	return &session{run: runIn(p.client, p.pod.Name, resources.RolePorter), progress: p.client.Progress, dir: dir, id: p.target.ID()}
+func (p *porter) session(dir, folderID string) *session {
+	run := runAgent(p.client, p.pod.Name, resources.RolePorter, p.pod.Spec.Containers[0].Command[0])
+	return &session{run: run, progress: p.client.Progress, dir: dir, folderID: folderID, id: p.target.ID()}
 }
 
 // runIn runs commands, each after a prefix, in a container of the operator's image.
 func runIn(c *jobclient.Client, pod, container string, prefix ...string) runner {
+	return runAgent(c, pod, container, contract.AgentInImage, prefix...)
+}
+
+// runAgent is runIn for a container that has the agent at this path.
+func runAgent(c *jobclient.Client, pod, container, agent string, prefix ...string) runner {
 	const killed = 128 + 9
 	return func(ctx context.Context, args []string, in io.Reader, out io.Writer) error {
 		var (
 			stderr bytes.Buffer
 			exit   exec.ExitError
 		)
-		argv := slices.Concat([]string{contract.AgentInImage, contract.CommandFiles}, prefix, args)
+		argv := slices.Concat([]string{agent, contract.CommandFiles}, prefix, args)
 		err := c.Exec(ctx, pod, container, argv, remotecommand.StreamOptions{Stdin: in, Stdout: out, Stderr: &stderr})
 		switch {
 		case err == nil || ctx.Err() != nil:

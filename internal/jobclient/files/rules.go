@@ -26,15 +26,19 @@ func versionsOf(name string, here, there transfer.Entry, l ledger.Ledger) versio
 // that has exchanged none may be the copy of another that has.
 func (v versions) had(e transfer.Entry) bool {
 	if v.seen.Kind != transfer.Nothing {
-		return e.Same(v.seen)
+		// A fetch that was killed has not added its files to seen.
+		return e.Same(v.seen) || untouched(e, v.fetched)
 	}
 	return e.Same(v.sent) || e.Same(v.fetched)
 }
 
-// written reports whether the workspace's version is a job's. Its mode does not tell, as Kubernetes changes that.
-func (v versions) written() bool {
-	return !v.there.Same(v.sent) || v.there.ModTime.Unix() != v.sent.ModTime.Unix()
+// untouched reports whether an entry has the content and, to the second, the time of an earlier one.
+func untouched(e, earlier transfer.Entry) bool {
+	return e.Same(earlier) && e.ModTime.Unix() == earlier.ModTime.Unix()
 }
+
+// written reports whether the workspace's version is a job's. Its mode does not tell, as Kubernetes changes that.
+func (v versions) written() bool { return !untouched(v.there, v.sent) }
 
 // clash reports whether one version cannot take the other's place without a folder being made or removed.
 func (v versions) clash() bool {
@@ -49,6 +53,8 @@ func (v versions) fetching(force bool) transfer.Verdict {
 		return transfer.Keep
 	case v.here.Kind == transfer.Nothing:
 		return transfer.Replace
+	case v.here.Kind == transfer.File && v.here.Equal(v.fetched) && v.here.Same(v.there) && v.there.Mode != v.here.Mode:
+		return transfer.Replace // The job has changed its mode since it was fetched.
 	case !v.clash() && v.here.Same(v.there):
 		return transfer.Keep
 	case !v.clash() && (force || v.had(v.here) && news):
@@ -72,28 +78,54 @@ const (
 	displacing
 	// stale says that a job has written a later version, which stays.
 	stale
+	// removedThere says that it is only the copy of a result that a job has since removed, such as a lock file.
+	removedThere
 )
 
-func (v versions) sending() departure {
+// sending aims at what the user and the jobs would have if they worked in one folder: the later change
+// wins. With inUse a job may have its files open, so none of them is replaced, or its output would be lost.
+func (v versions) sending(inUse bool) departure {
 	const executable = 0o100
+	replaceable := v.there.Same(v.seen) && !v.clash() && (!inUse || !v.written())
 	switch {
-	case v.there.Kind == transfer.Nothing, v.here.Same(v.there) && v.here.Mode&^v.there.Mode&executable != 0:
+	case v.there.Kind == transfer.Nothing:
+		if v.here.Kind != transfer.Folder && untouched(v.here, v.seen) && v.here.Same(v.fetched) && !v.here.Same(v.sent) {
+			return removedThere
+		}
 		return replacing
 	case v.here.Same(v.there):
+		if !v.written() && v.here.Mode != v.sent.Mode || !inUse && v.here.Mode&^v.there.Mode&executable != 0 {
+			return replacing
+		}
 		return present
-	case v.there.Same(v.sent) && v.there.Same(v.seen) && !v.clash():
+	case v.there.Same(v.sent) && replaceable:
 		return replacing
-	case v.there.Same(v.sent):
+	case !v.written():
 		return displacing // It may be another folder's.
 	case v.here.Kind == transfer.Folder:
 		return displacing // or all that is in it would be stale too
-	case v.had(v.here), v.here.ModTime.Before(v.there.ModTime):
+	case v.had(v.here) && !v.inputWrittenAgain(), v.here.ModTime.Before(v.there.ModTime):
 		return stale
-	case v.there.Same(v.seen) && !v.clash():
+	case replaceable:
 		return replacing
 	default:
 		return displacing
 	}
+}
+
+// inputWrittenAgain reports whether the user has written the file that was sent once more, with the same
+// content. That is how a script resets a counter or a file of settings before each submission.
+func (v versions) inputWrittenAgain() bool {
+	return v.here.Same(v.sent) && v.here.Same(v.seen) && v.here.ModTime.After(v.seen.ModTime)
+}
+
+// deleting reports whether the workspace's version goes when the user has deleted the folder's. It does
+// only if it is the very one that the user had.
+func (v versions) deleting(inUse bool) bool {
+	if !v.written() {
+		return v.there.Same(v.seen)
+	}
+	return !inUse && untouched(v.there, v.seen)
 }
 
 // leadsOut reports whether a link may point outside its tree. A ".." after a name may, since that

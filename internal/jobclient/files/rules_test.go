@@ -73,22 +73,28 @@ func TestSending(t *testing.T) {
 		history
 		want departure
 	}{
-		"a new file":                    {history{here: "in"}, replacing},
-		"sent before":                   {history{sent: "in", seen: "in", here: "in+", there: "in"}, present},
-		"an edited input":               {history{sent: "in+", seen: "in+", here: "mine", there: "in+"}, replacing},
-		"another folder's input":        {history{sent: "theirs+", seen: "in", here: "in", there: "theirs+"}, displacing},
-		"changed by a job":              {history{sent: "in", seen: "in", here: "in", there: "job+"}, stale},
-		"changed by a job, and touched": {history{sent: "in", seen: "in", here: "in++", there: "job+"}, stale},
-		"fetched while it grew":         {history{fetched: "job", seen: "job", here: "job", there: "more"}, stale},
-		"an older run's result":         {history{here: "old", there: "job+"}, stale},
-		"the same, after a fetch":       {history{fetched: "job+", seen: "job+", here: "old", there: "job+"}, stale},
-		"a result that was edited":      {history{fetched: "job", seen: "job", here: "mine+", there: "job"}, replacing},
-		"edited after an unseen result": {history{sent: "in", seen: "in", here: "mine++", there: "job+"}, displacing},
-		"a folder in place of a file":   {history{here: "/", there: "job+"}, displacing},
-		"a file in place of a folder":   {history{sent: "/", seen: "/", here: "in", there: "/"}, displacing},
+		"a new file":                      {history{here: "in"}, replacing},
+		"sent before":                     {history{sent: "in", seen: "in", here: "in+", there: "in"}, present},
+		"an edited input":                 {history{sent: "in+", seen: "in+", here: "mine", there: "in+"}, replacing},
+		"another folder's input":          {history{sent: "theirs+", seen: "in", here: "in", there: "theirs+"}, displacing},
+		"changed by a job":                {history{sent: "in", seen: "in", here: "in", there: "job+"}, stale},
+		"reset after a job changed it":    {history{sent: "in", seen: "in", here: "in++", there: "job+"}, displacing},
+		"reset before a job changed it":   {history{sent: "in", seen: "in", here: "in+", there: "job++"}, stale},
+		"a fetched copy that was touched": {history{fetched: "job", seen: "job", here: "job++", there: "more+"}, stale},
+		"a job has put the input back":    {history{sent: "in", fetched: "job+", seen: "job+", here: "job+", there: "in++"}, stale},
+		"a result that a job removed":     {history{fetched: "job", seen: "job", here: "job"}, removedThere},
+		"the same, and touched":           {history{fetched: "job", seen: "job", here: "job+"}, replacing},
+		"an input that a job removed":     {history{sent: "in", seen: "in", here: "in"}, replacing},
+		"fetched while it grew":           {history{fetched: "job", seen: "job", here: "job", there: "more"}, stale},
+		"an older run's result":           {history{here: "old", there: "job+"}, stale},
+		"the same, after a fetch":         {history{fetched: "job+", seen: "job+", here: "old", there: "job+"}, stale},
+		"a result that was edited":        {history{fetched: "job", seen: "job", here: "mine+", there: "job"}, replacing},
+		"edited after an unseen result":   {history{sent: "in", seen: "in", here: "mine++", there: "job+"}, displacing},
+		"a folder in place of a file":     {history{here: "/", there: "job+"}, displacing},
+		"a file in place of a folder":     {history{sent: "/", seen: "/", here: "in", there: "/"}, displacing},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := tt.versions().sending(); got != tt.want {
+			if got := tt.versions().sending(false); got != tt.want {
 				t.Errorf("got %d, want %d", got, tt.want)
 			}
 		})

@@ -23,8 +23,20 @@ type session struct {
 	run      runner
 	progress jobclient.Progress
 	dir      string
-	// id is that of the job.
-	id string
+	// folderID is that of the user's folder in the ledger, and id that of the job.
+	folderID, id string
+	// kept, if set, is the folder of contract.WorkspaceKept that dir stands for.
+	kept string
+}
+
+// command begins the arguments of one of the porter's commands. A keeper of the first release knows
+// no kept folders, so their flag is given only where it is needed.
+func (s *session) command(name string) []string {
+	args := []string{name, flag(contract.PorterFolder, s.folderID)}
+	if s.kept != "" {
+		args = append(args, flag(contract.PorterKept, s.kept))
+	}
+	return args
 }
 
 // partialError is the error of a command whose answer was whole: it had to leave out some paths.
@@ -74,12 +86,12 @@ func (s *session) call(ctx context.Context, args []string, write func(io.Writer)
 }
 
 // list returns what is in the workspace, and its ledger. With only, it looks at no other paths.
-func (s *session) list(ctx context.Context, only transfer.Manifest, since int64) (there transfer.Manifest, l ledger.Ledger, err error) {
+func (s *session) list(ctx context.Context, only transfer.Manifest, flags ...string) (there transfer.Manifest, l ledger.Ledger, err error) {
 	var write func(io.Writer) error
 	if only != nil {
 		write = func(w io.Writer) error { return transfer.WriteManifest(w, only) }
 	}
-	args := []string{contract.PorterList, flag(contract.PorterFolder, folderID(s.dir)), flag(contract.PorterOnly, only != nil), flag(contract.PorterSince, since)}
+	args := append(append(s.command(contract.PorterList), flag(contract.PorterOnly, only != nil)), flags...)
 	defer slowly(s.progress, "Reading the workspace.")()
 	err = s.call(ctx, args, write, func(r *bufio.Reader) (err error) {
 		if there, err = transfer.ReadManifest(r); err == nil {
@@ -96,7 +108,7 @@ func (s *session) note(ctx context.Context, additions ledger.Ledger) error {
 		return nil
 	}
 	return jobclient.Regardless(ctx, func(ctx context.Context) error {
-		return s.call(ctx, []string{contract.PorterNote, flag(contract.PorterFolder, folderID(s.dir))}, additions.Write, nil)
+		return s.call(ctx, s.command(contract.PorterNote), additions.Write, nil)
 	})
 }
 

@@ -30,23 +30,23 @@ type pair struct {
 func newPair(t *testing.T, folder contents) *pair {
 	t.Helper()
 	p := &pair{T: t, workspace: t.TempDir(), notes: &notes{}}
-	p.session = session{progress: p.notes, dir: folder.write(t, t.TempDir()), id: "7"}
+	p.session = session{progress: p.notes, dir: folder.write(t, t.TempDir()), folderID: "here", id: "7"}
 	p.run = func(ctx context.Context, args []string, in io.Reader, out io.Writer) error {
 		return agent.Serve(ctx, p.workspace, args, in, out)
 	}
 	return p
 }
 
-func (p *pair) mustSend(share bool) {
+func (p *pair) mustSend(options sendOptions) {
 	p.Helper()
 	folder, err := Inspect(p.Context(), p.dir, nil, p.notes)
 	check(p.T, err)
-	check(p.T, p.send(p.Context(), folder.entries, share))
+	check(p.T, p.send(p.Context(), folder.entries, options))
 }
 
 func (p *pair) mustFetch(wantFiles int) []Conflict {
 	p.Helper()
-	fetched, err := p.fetch(p.Context(), 0, false)
+	fetched, err := p.fetch(p.Context(), FetchOptions{})
 	if err != nil || fetched.Files != wantFiles {
 		p.Fatalf("fetched %+v (%v), want %d files", fetched, err, wantFiles)
 	}
@@ -83,7 +83,7 @@ func (p *pair) wantMode(dir, name string, want fs.FileMode) {
 func TestThereAndBack(t *testing.T) {
 	sent := contents{"input": "1", "d/state": "old", "both": "old", "link": "-> input", "gone": "1", "a\n\x1b b": "odd"}
 	p := newPair(t, sent)
-	p.mustSend(false)
+	p.mustSend(sendOptions{})
 	p.want(p.workspace, sent)
 	p.mustFetch(0)
 
@@ -101,12 +101,12 @@ func TestThereAndBack(t *testing.T) {
 	maps.Copy(sent, contents{"input": "edited", "d/state": "new", "both": "mine", conflicts[0].Beside: "job", "out/log": "line 1, line 2"})
 	p.want(p.dir, sent)
 
-	_, err := p.fetch(t.Context(), 0, true)
+	_, err := p.fetch(t.Context(), FetchOptions{Force: true})
 	check(t, err)
 	sent["both"] = "job"
 	p.want(p.dir, sent)
 
-	p.dir = filepath.Join(t.TempDir(), "new", "folder")
+	p.dir, p.folderID = filepath.Join(t.TempDir(), "new", "folder"), "elsewhere"
 	p.mustFetch(3)
 	p.want(p.dir, contents{"d/state": "new", "both": "job", "out/log": "line 1, line 2"})
 	p.wantNotes("")
@@ -115,12 +115,12 @@ func TestThereAndBack(t *testing.T) {
 func TestNothingLandsOutside(t *testing.T) {
 	outside := contents{"file": "safe"}.write(t, t.TempDir())
 	p := newPair(t, contents{"folder": "-> " + outside, "file": "-> " + outside + "/file"})
-	p.mustSend(false)
+	p.mustSend(sendOptions{})
 	p.wantNotes(`sent without what they point to: "file", "folder".`)
 
 	check(t, errors.Join(os.Remove(filepath.Join(p.workspace, "folder")), os.Remove(filepath.Join(p.workspace, "file"))))
 	contents{"folder/file": "job", "file": "job", "up": "-> ..", "secret": "-> " + outside + "/file", ".git/config": "job"}.write(t, p.workspace)
-	_, err := p.fetch(t.Context(), 0, true)
+	_, err := p.fetch(t.Context(), FetchOptions{Force: true})
 	check(t, err)
 	p.want(outside, contents{"file": "safe"})
 	p.want(p.dir, contents{"folder": "-> " + outside, "folder.job-7/file": "job", "file": "job"})
@@ -131,22 +131,22 @@ func TestNothingLandsOutside(t *testing.T) {
 
 func TestASecondSendLosesNoResult(t *testing.T) {
 	p := newPair(t, contents{"input": "1", "state": "old", "settings": "old", "program": "code"})
-	p.mustSend(false)
+	p.mustSend(sendOptions{})
 	contents{"state": "job", "settings": "job", "result": "job"}.write(t, p.workspace)
 	contents{"input": "2", "settings": "mine"}.write(t, p.dir)
 	check(t, os.Chtimes(filepath.Join(p.dir, "settings"), time.Time{}, time.Now().Add(time.Minute)))
 	check(t, os.Chmod(filepath.Join(p.dir, "program"), 0o755))
 
-	p.mustSend(false)
+	p.mustSend(sendOptions{})
 	p.want(p.workspace, contents{"input": "2", "state": "job", "settings": "mine", "settings.before-7": "job", "result": "job", "program": "code"})
 	p.wantMode(p.workspace, "program", 0o755)
-	p.wantNotes("which stay: \"state\".\nThe workspace had other versions of these, which are kept there as NAME.before-7: \"settings\".")
+	p.wantNotes("are not sent: \"state\".\nThe workspace had other versions of these, which are kept there as NAME.before-7: \"settings\".")
 }
 
 func TestASharedClaim(t *testing.T) {
 	p := newPair(t, contents{"d/input": "1"})
 	check(t, os.Chmod(p.workspace, 0o775))
-	p.mustSend(true)
+	p.mustSend(sendOptions{share: true})
 	p.wantMode(p.workspace, "d", 0o775)
 	p.wantMode(p.workspace, "d/input", 0o664)
 	p.wantMode(p.workspace, contract.WorkspaceRecords, 0o775)
@@ -157,7 +157,7 @@ func TestASharedClaim(t *testing.T) {
 		since time.Duration
 		want  contents
 	}{{time.Hour, contents{"d/input": "1"}}, {-time.Hour, contents{"d/input": "2", "e/copied": "3"}}} {
-		_, err := p.fetch(t.Context(), time.Now().Add(tt.since).Unix(), false)
+		_, err := p.fetch(t.Context(), FetchOptions{since: time.Now().Add(tt.since).Unix()})
 		check(t, err)
 		p.want(p.dir, tt.want)
 	}
@@ -188,7 +188,7 @@ func TestAFetchThatBreaksIsTakenUpAgain(t *testing.T) {
 	p.run = func(ctx context.Context, args []string, in io.Reader, out io.Writer) error {
 		return whole(ctx, args, in, &failingWriter{out, len(large) / 2})
 	}
-	if _, err := p.fetch(t.Context(), 0, false); !errors.Is(err, errBroken) {
+	if _, err := p.fetch(t.Context(), FetchOptions{}); !errors.Is(err, errBroken) {
 		t.Errorf("got the error %v", err)
 	}
 	p.want(p.dir, contents{"a": "1"})
@@ -202,7 +202,7 @@ func TestAFetchThatBreaksIsTakenUpAgain(t *testing.T) {
 func TestWhatCannotBeFetchedIsAnErrorAfterTheRest(t *testing.T) {
 	p := newPair(t, nil)
 	contents{"a": "1", strings.Repeat("d/", 200) + "deep": "2"}.write(t, p.workspace)
-	if _, err := p.fetch(t.Context(), 0, false); err == nil || !strings.Contains(err.Error(), "128 names") {
+	if _, err := p.fetch(t.Context(), FetchOptions{}); err == nil || !strings.Contains(err.Error(), "128 names") {
 		t.Errorf("got the error %v", err)
 	}
 	p.want(p.dir, contents{"a": "1"})

@@ -12,6 +12,7 @@ import (
 
 	"mpigpu.dev/mpigpu/internal/diagnose"
 	"mpigpu.dev/mpigpu/internal/jobclient"
+	"mpigpu.dev/mpigpu/internal/resources"
 )
 
 const (
@@ -20,10 +21,16 @@ const (
 	// startTime allows for a cloud to make and attach a disk, and bindTime for a volume that exists to be bound.
 	startTime = 5 * time.Minute
 	bindTime  = 15 * time.Second
+	// pullTime allows for an image of many gigabytes.
+	pullTime = 25 * time.Minute
 )
 
 // awaitRunning waits for a porter, and says what holds it up.
-func awaitRunning(ctx context.Context, c *jobclient.Client, pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) error {
+func awaitRunning(ctx context.Context, c *jobclient.Client, porter resources.PorterPod, claim *corev1.PersistentVolumeClaim) error {
+	pod, limit := porter.Pod, startTime
+	if porter.InJobImage {
+		limit += pullTime
+	}
 	defer c.Progress.Status("")
 	for start := time.Now(); ; {
 		round, cancel := context.WithTimeout(ctx, patience)
@@ -40,8 +47,8 @@ func awaitRunning(ctx context.Context, c *jobclient.Client, pod *corev1.Pod, cla
 			return fmt.Errorf("the claim %s gets no volume, as the cluster has no default storage class; name a class for the workspace", claim.Name)
 		}
 		cause := obstacle(pod, lastWarning(ctx, c, claim), lastWarning(ctx, c, pod), claim.Spec.VolumeName != "")
-		if time.Since(start) > startTime {
-			return fmt.Errorf("the pod %s did not reach the workspace in %v: %s", pod.Name, startTime, cause)
+		if time.Since(start) > limit {
+			return fmt.Errorf("the pod %s did not reach the workspace in %v: %s", pod.Name, limit, cause)
 		}
 		c.Progress.Status("Waiting to reach the workspace: " + cause)
 	}
@@ -49,12 +56,12 @@ func awaitRunning(ctx context.Context, c *jobclient.Client, pod *corev1.Pod, cla
 
 // hopeless says why a pod will not run, if waiting is of no use.
 func hopeless(pod *corev1.Pod) string {
-	for _, container := range pod.Status.ContainerStatuses {
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if w := container.State.Waiting; w != nil &&
 			slices.Contains([]string{"ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"}, w.Reason) {
 			return w.Reason + ": " + w.Message
 		}
-		if t := container.State.Terminated; t != nil {
+		if t := container.State.Terminated; t != nil && (t.ExitCode != 0 || container.Name == resources.RolePorter) {
 			return fmt.Sprintf("it ended with code %d: %s %s", t.ExitCode, t.Reason, t.Message)
 		}
 	}
