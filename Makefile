@@ -16,7 +16,7 @@ IMAGE_PROGRAMS := manager agent gpucheck mounter
 
 include hack/tools.mk hack/images.mk hack/cluster.mk hack/kueue.mk hack/lint.mk hack/examples.mk hack/arm64.mk hack/bench.mk hack/dist.mk
 
-.PHONY: help build programs plugin deploy undeploy test lane-lint lane-test test-all test-unit test-gitops test-oldest test-race test-jobs test-e2e test-slow test-ipv6 test-kueue chaos
+.PHONY: help build programs plugin deploy undeploy test lane-lint lane-test test-all test-unit test-mounts test-gitops test-oldest test-race test-jobs test-e2e test-slow test-ipv6 test-kueue chaos
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -62,7 +62,7 @@ test: cluster-prerequisites $(LINT)/.installed ## Check generated code, lint, an
 lane-lint:
 	@$(MAKE) SIDE_BY_SIDE= verify lint
 lane-test:
-	@$(MAKE) SIDE_BY_SIDE= test-cuda bin/images/simplempi.tar $(TEST_IMAGES) $(CONTAINERD)/.installed test-unit test-install test-gitops
+	@$(MAKE) SIDE_BY_SIDE= test-cuda bin/images/simplempi.tar $(TEST_IMAGES) $(CONTAINERD)/.installed test-unit test-mounts test-install test-gitops
 
 test-all: test test-oldest test-e2e test-race test-dist test-cluster test-arm64 test-slow test-ipv6 test-kueue chaos ## Run those and all the other tests
 
@@ -70,6 +70,9 @@ test-all: test test-oldest test-e2e test-race test-dist test-cluster test-arm64 
 test-unit: $(K8S)/.installed ## Run the unit and envtest tests; needs no root
 	KUBEBUILDER_ASSETS=$(K8S)/bin go test -vet=off ./...
 	go test -C hack -vet=off ./...
+
+test-mounts: ## Try the exported workspace's file system on real FUSE mounts; needs root
+	go test -vet=off -tags e2e ./internal/agent/files/mount
 
 test-gitops: $(K8S)/.installed ## Try jobs with kstatus, Flux's libraries and Argo CD's health script
 	KUBEBUILDER_ASSETS=$(K8S)/bin go test -C test/gitops -vet=off ./...
