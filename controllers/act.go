@@ -16,6 +16,7 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/diagnose"
 	"mpigpu.dev/mpigpu/internal/lifecycle"
 	"mpigpu.dev/mpigpu/internal/queue"
 )
@@ -24,16 +25,19 @@ import (
 const deleteGraceSeconds = 1
 
 // act carries out a decision whose status has been saved.
-func (r *reconciler) act(ctx context.Context, job *v1alpha1.MPIGPUJob, launcher *corev1.Pod, d lifecycle.Decision) error {
+func (r *reconciler) act(ctx context.Context, job *v1alpha1.MPIGPUJob, pods diagnose.Pods, d lifecycle.Decision) error {
 	if d.Introduce {
 		r.hall.Introduce(client.ObjectKeyFromObject(job))
 	}
 	err := errors.Join(
-		r.sendOrders(ctx, launcher, d.Orders),
+		r.sendOrders(ctx, pods.Launcher, d.Orders),
 		inBatches(r.limits, d.Release, func(pod *corev1.Pod) error { return r.release(ctx, pod) }),
 		inBatches(r.limits, d.Delete, func(pod *corev1.Pod) error { return r.deletePod(ctx, pod, deleteGraceSeconds) }),
 		inBatches(r.limits, d.Abandon, func(pod *corev1.Pod) error { return r.abandon(ctx, pod) }),
 	)
+	if d.AdmitLauncher {
+		err = errors.Join(err, r.admitLauncher(ctx, pods))
+	}
 	if d.Expired {
 		err = errors.Join(err, r.deleteJob(ctx, job))
 	}

@@ -138,6 +138,7 @@ func (j job) set(ctx context.Context, name string, state fixture.State) {
 // startPods plays the scheduler and the kubelets until every container runs.
 func (j job) startPods(ctx context.Context) {
 	GinkgoHelper()
+	Eventually(j.status).WithContext(ctx).Should(HaveField("Created", ContainElement(v1alpha1.PartPods)))
 	status := j.await(ctx, v1alpha1.ReasonScheduling)
 	start := func(name, node, ip string) {
 		binding := &corev1.Binding{Target: corev1.ObjectReference{Name: node}}

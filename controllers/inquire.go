@@ -23,7 +23,7 @@ func (r *reconciler) inquire(ctx context.Context, p *plan.Plan, e *diagnose.Evid
 	if e.Unreachable, err = r.unreachable(ctx, slices.Concat(e.Pods.All(), e.Pods.Earlier)); err != nil {
 		return err
 	}
-	stuck := e.Pods.Stuck(r.clock.Now())
+	stuck, first := e.Pods.Stuck(r.clock.Now()), e.Pods.Workers[0]
 	var unsaid error
 	switch {
 	case !lifecycle.InAttempt(status):
@@ -34,7 +34,7 @@ func (r *reconciler) inquire(ctx context.Context, p *plan.Plan, e *diagnose.Evid
 		e.Standing, err = r.standing(ctx, p.Job)
 	case stuck != nil:
 		unsaid = r.readEvents(ctx, stuck, e)
-	case e.Pods.Launcher != nil && queue.HeldByKueue(e.Pods.Launcher) && queue.KnownToKueue(e.Pods.Launcher):
+	case first != nil && queue.HeldByKueue(first) && queue.KnownToKueue(first):
 		e.QueueSays, unsaid = r.askKueue(ctx, p)
 	}
 	if unsaid != nil {

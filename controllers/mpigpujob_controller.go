@@ -62,6 +62,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err != nil {
 		return ctrl.Result{}, err
 	}
+	// This comes first, since the file pod of an array has no job.
+	if err := r.takeBackFromKueue(ctx, pods); err != nil {
+		return ctrl.Result{}, err
+	}
 	job := &v1alpha1.MPIGPUJob{}
 	if err := r.client.Get(ctx, req.NamespacedName, job); client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, fmt.Errorf("reading the job: %w", err)
@@ -101,7 +105,7 @@ func (r *reconciler) step(ctx context.Context, job *v1alpha1.MPIGPUJob, pods []*
 			decision.Expired, decision.RecheckAfter = false, dependentsPause
 		}
 	}
-	if err := r.act(ctx, job, seen.Pods.Launcher, decision); err != nil {
+	if err := r.act(ctx, job, seen.Pods, decision); err != nil {
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: decision.RecheckAfter}, nil

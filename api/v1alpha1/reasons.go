@@ -69,7 +69,7 @@ const (
 	ReasonSuspending Reason = "Suspending"
 	// ReasonSuspended means that spec.suspend is true, and the job holds nothing.
 	ReasonSuspended Reason = "Suspended"
-	// ReasonGathering means that the last attempt has failed, and the job ends once its workers' files are saved.
+	// ReasonGathering means that the last attempt has failed, and the job ends once its ranks have stopped and their files are saved.
 	ReasonGathering Reason = "Gathering"
 	// ReasonCancelling means that spec.cancel is true, and the job ends once its workers' files are saved.
 	ReasonCancelling Reason = "Cancelling"
@@ -96,7 +96,7 @@ const (
 	ReasonDependencyCycle Reason = "DependencyCycle"
 	// ReasonTasksFailed means that all tasks of an array have ended, and not all succeeded.
 	ReasonTasksFailed Reason = "TasksFailed"
-	// ReasonWorkspaceFailed means that the workspace's files or an output file could not be copied or written.
+	// ReasonWorkspaceFailed means that the workspace could not be mounted or synced, or was lost, or that an output file could not be written.
 	ReasonWorkspaceFailed Reason = "WorkspaceFailed"
 	// ReasonStageInFailed means that scratch.stageIn could not be copied.
 	ReasonStageInFailed Reason = "StageInFailed"

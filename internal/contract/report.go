@@ -152,6 +152,8 @@ type Unsaved struct {
 	// on because it alone has its own.
 	Rescued bool `json:"rescued,omitempty"`
 	Kept    *int `json:"kept,omitempty"`
+	// KeptUntil is when such workers end by themselves. It is zero where they never do.
+	KeptUntil time.Time `json:"keptUntil,omitzero"`
 }
 
 // ExitCode is the code with which the agent that makes this report exits.

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,8 +13,10 @@ import (
 )
 
 // copiesFirst reports whether the agents copy files before the work. They alone see whether that makes progress.
+// A workspace with no mode in the status is one that release 0.1 copies to each worker.
 func copiesFirst(p *plan.Plan) bool {
-	return p.Exports() || p.Scratch != nil && len(p.Scratch.StageIn)+len(p.Scratch.StageOut) > 0
+	status := p.Job.Status.Workspace
+	return p.Exports() && status != nil && status.Mode == "" || p.Scratch != nil && len(p.Scratch.StageIn)+len(p.Scratch.StageOut) > 0
 }
 
 // Saving reports whether the launcher of work that has started is there to save the workers' files.
@@ -22,10 +25,11 @@ func Saving(p *plan.Plan, e Evidence) bool {
 	return launcher != nil && Started(launcher) && !Ended(launcher) && !e.Unreachable.Has(launcher.Spec.NodeName) && p.Saves()
 }
 
-// KeepsWorkers reports whether the launcher has left workers running for the sake of their files.
+// KeepsWorkers reports whether the launcher has left workers running for the sake of their files, and any still runs.
 func (p Pods) KeepsWorkers() bool {
 	report, _ := reportOf(p.Launcher)
-	return report.Unsaved != nil && report.Unsaved.Kept != nil
+	return report.Unsaved != nil && report.Unsaved.Kept != nil &&
+		slices.ContainsFunc(p.Workers, func(pod *corev1.Pod) bool { return pod != nil && !Ended(pod) })
 }
 
 // Rescued reports whether a launcher's pod has files that could not be put where they belong.
@@ -51,13 +55,16 @@ func reportedSite(p *plan.Plan, e Evidence, worker *int) site {
 	return siteOf(p, workerIndex(p, worker), e.Pods.Workers[workerIndex(p, worker)])
 }
 
-// unprepared names the outcomes by which the files were not ready for the work.
+// unprepared names the outcomes by which the files were not ready for the work, or by which the workspace was lost during it.
 func unprepared(p *plan.Plan, e Evidence, report contract.Report) (finding Finding, known bool) {
 	var what, advice string
 	reason := v1alpha1.ReasonWorkspaceFailed
 	switch report.Outcome {
 	case contract.NoWorkspace:
-		advice = "Check the files' permissions, and the room on the machine's disk."
+		advice = "Check the claim's permissions and its free space, and the log of that pod."
+		if report.Worker != nil && p.Exports() {
+			advice = "See the log of that pod. If its node could not mount the workspace, kubectl mpigpu doctor checks the node plugin."
+		}
 	case contract.NoOutput:
 		advice = "Name a file in the workspace or on a volume, in batch.stdout and batch.stderr."
 	case contract.NotStagedIn:
@@ -100,8 +107,12 @@ func whereFilesAre(p *plan.Plan, e Evidence, u contract.Unsaved) (text string) {
 	}
 	if u.Kept != nil && p.Scratch != nil {
 		at := reportedSite(p, e, u.Kept)
-		text += fmt.Sprintf("\nWorkers that alone have their files run on, and hold their GPUs, until the job is deleted. "+
-			"Get the first one's with: kubectl cp -n %s -c %s %s:%s %s", p.Job.Namespace, v1alpha1.RoleWorker, at.pod, p.Scratch.Path, at.host)
+		until := "until the job is deleted"
+		if !u.KeptUntil.IsZero() {
+			until = fmt.Sprintf("until %s, when those files are lost", u.KeptUntil.UTC().Format("2006-01-02 15:04 MST"))
+		}
+		text += fmt.Sprintf("\nWorkers that have the only copy of their scratch files keep running, and hold their GPUs, %s. "+
+			"Get the first worker's files with: kubectl cp -n %s -c %s %s:%s %s", until, p.Job.Namespace, v1alpha1.RoleWorker, at.pod, p.Scratch.Path, at.host)
 	}
 	return text
 }
@@ -120,9 +131,10 @@ func unavailableWorkspace(p *plan.Plan, pod *corev1.Pod, words string) (finding 
 	case says("unbound immediate PersistentVolumeClaims"), says("persistent volumes to bind"), says("enough free storage"), says("binding volumes"):
 		message = "The workspace's claim has no volume yet. If this lasts, the cluster may have no default storage class: " +
 			"name one in workspace.storageClassName. " + seeClaim(p)
-	case launcher && (says("volume node affinity") || says("PersistentVolume's node affinity") || says("pod affinity rules")):
-		message = fmt.Sprintf("The launcher must run on the machine that has the workspace's claim %s, and that one is down, cordoned, full or excluded. "+
-			"The job goes on when it is back. A disk that can move is freed by tainting its node with node.kubernetes.io/out-of-service:NoExecute.", claim)
+	case p.Workspace.SingleNode && (says("volume node affinity") || says("PersistentVolume's node affinity") || says("pod affinity rules")):
+		message = fmt.Sprintf("The %s must run on the machine that has the workspace's claim %s, and that machine is down, cordoned, full or excluded. "+
+			"The job goes on when it is back. A disk that can move is freed by tainting its node with node.kubernetes.io/out-of-service:NoExecute.",
+			pod.Labels[v1alpha1.LabelRole], claim)
 	default:
 		return Finding{}, false
 	}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/plan"
 )
 
 // mountWords matches what kubelets and runtimes say of an image volume that they cannot make or run.
@@ -68,4 +69,21 @@ func (p Pods) NonRootImages() (images []string) {
 		}
 	}
 	return images
+}
+
+// SubmitDirInImage returns a warning if a worker did not start because its image has files at batch.submitDir.
+func SubmitDirInImage(p *plan.Plan, pods Pods) (warning string, found bool) {
+	for i, pod := range pods.Workers {
+		if pod == nil || p.Job.Spec.Batch == nil || p.Workspace == nil {
+			continue
+		}
+		if c := failedInit(pod); c != nil && c.Name == contract.SubmitDirContainer {
+			if report, _ := contract.ParseReport(c.State.Terminated.Message); report.Outcome == contract.SubmitDirInImage {
+				return fmt.Sprintf("The workspace is only at %s, and not at %.256q, the folder that the job was submitted from, because the image %q has files of its own there. "+
+					"What the job writes under that path is not shared, and is lost when it ends. Use relative paths, or submit from another folder.",
+					p.Workspace.Path, p.Job.Spec.Batch.SubmitDir, p.Workers[i].Group.Image), true
+			}
+		}
+	}
+	return "", false
 }

@@ -32,7 +32,7 @@ func placing(p *plan.Plan, e Evidence) (finding Finding, unplaced bool) {
 		return pending(v1alpha1.ReasonObjectNotFound, sentence(e.Complaint.Message)+" "+createIt), true
 	}
 	message := AwaitingScheduler
-	if gates := pods[0].Spec.SchedulingGates; len(gates) > 0 {
+	if gates := pods[0].Spec.SchedulingGates; len(gates) > 0 && !queue.AwaitsWorkers(pods[0]) {
 		message = fmt.Sprintf("Waiting for the scheduling gate %s to be lifted from the pods.", gates[0].Name)
 	} else if name := pods[0].Spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName {
 		return pending(v1alpha1.ReasonQueued, fmt.Sprintf("Waiting for the scheduler %q to admit the pods. If this lasts, check that it runs.", name)), true

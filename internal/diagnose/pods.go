@@ -145,11 +145,12 @@ func (p Pods) LastPlaced() time.Time {
 	return last
 }
 
-// neverRan reports whether the work cannot have started, as a worker has yet to get an address.
-// A kubelet that restarts may reject a worker that ran, which then looks the same.
+// neverRan reports whether the work cannot have started, as a worker has yet to get an address, or its
+// init container has failed. A kubelet that restarts may reject a worker that ran, which then looks the same.
 func (p Pods) neverRan() bool {
 	return !p.Introduced && !p.WorkStarted() && slices.ContainsFunc(p.Workers, func(pod *corev1.Pod) bool {
-		return pod != nil && pod.Status.PodIP == "" && !Started(pod) && (!Ended(pod) || p.Launcher != nil && !Started(p.Launcher))
+		return pod != nil && !Started(pod) &&
+			(failedInit(pod) != nil || pod.Status.PodIP == "" && (!Ended(pod) || p.Launcher != nil && !Started(p.Launcher)))
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/plan"
 	"mpigpu.dev/mpigpu/internal/prose"
+	"mpigpu.dev/mpigpu/internal/shared/fusesocket"
 )
 
 // reachPatience is how long agents that all run may take to reach each other before that is a fault.
@@ -157,6 +158,8 @@ func cannotStart(pod *corev1.Pod, what, words string) Finding {
 	}
 	if notFound.MatchString(words) {
 		finding.Reason, finding.Message = v1alpha1.ReasonObjectNotFound, finding.Message+" "+createIt
+	} else if strings.Contains(words, fusesocket.Driver+" not found") {
+		finding.Message += fmt.Sprintf(" mpigpu's node plugin, which mounts the workspace, does not run on node %s. Tell the administrator.", pod.Spec.NodeName)
 	}
 	return finding
 }

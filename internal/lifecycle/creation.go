@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
+	"mpigpu.dev/mpigpu/internal/diagnose"
 	"mpigpu.dev/mpigpu/internal/plan"
+	"mpigpu.dev/mpigpu/internal/queue"
 )
 
 // NeedsCreation reports whether the job is to have pods, and still lacks some.
@@ -47,4 +49,37 @@ func outdated(p *plan.Plan, seen Observation) bool {
 	creator := creatorOf(p.Job, seen)
 	_, missing := seen.Pods.FirstMissing(p.Names)
 	return creator != seen.AgentImage && (lacksPods(p.Job.Status) && missing || creator == "" && p.Exports() && seen.Pods.Unplaced())
+}
+
+// workersAdmitted reports whether a launcher that waits for Kueue to admit its workers need wait no longer.
+func workersAdmitted(pods diagnose.Pods) bool {
+	return alive(pods.Launcher) && queue.AwaitsWorkers(pods.Launcher) && alive(pods.Workers[0]) && !queue.HeldByKueue(pods.Workers[0])
+}
+
+// adaptPods finds a worker that could not start for a cause which pods of another form avoid. It notes that
+// form in the status, and returns a warning. Each form is tried once, so the same failure in it counts as one.
+func (d *pass) adaptPods() (warning string, found bool) {
+	s := &d.Status
+	if s.Phase == v1alpha1.PhaseRunning {
+		return "", false
+	}
+	if warning, found := diagnose.NeedsCopy(d.seen.Evidence, d.now); found && !s.CopiesAgent {
+		s.CopiesAgent = true
+		return warning, true
+	}
+	if warning, found := diagnose.SubmitDirInImage(d.plan, d.seen.Pods); found && s.Workspace != nil && !s.Workspace.SubmitDirInImage {
+		s.Workspace.SubmitDirInImage = true
+		return warning, true
+	}
+	return "", false
+}
+
+// remakePods replaces the pods, and spends no retry. Pods that a queue knows must be replaced by those
+// of a new attempt, since Kueue admits a group of one name only once.
+func (d *pass) remakePods(newAttempt bool) {
+	if newAttempt {
+		d.beginInterlude(0)
+	} else {
+		d.letGo(0)
+	}
 }

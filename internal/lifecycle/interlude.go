@@ -132,7 +132,7 @@ func (d *pass) endAfterAll(f diagnose.Finding) {
 // cancel waits for the files, which those who see the job end will want: its user, and its dependants.
 func (d *pass) cancel() {
 	if s := &d.Status; d.saving() {
-		s.Phase, s.Reason, s.Message = v1alpha1.PhaseRunning, v1alpha1.ReasonCancelling, "The job was cancelled, and ends once its workers' files are saved."
+		s.Phase, s.Reason, s.Message = v1alpha1.PhaseRunning, v1alpha1.ReasonCancelling, "The job was cancelled, and ends once its ranks have stopped and their files are saved."
 		return
 	}
 	finding := diagnose.Finding{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonCancelled, Message: "The job was cancelled."}

@@ -49,7 +49,9 @@ type Decision struct {
 	Orders *contract.Orders
 	// Introduce has the meeting give the launcher the roster.
 	Introduce bool
-	Delete    []*corev1.Pod
+	// AdmitLauncher lets a launcher that is outside its queue be scheduled, now that its workers are admitted.
+	AdmitLauncher bool
+	Delete        []*corev1.Pod
 	// Release are the launchers that have no more to tell, and may lose their finalizer.
 	Release []*corev1.Pod
 	// Abandon are pods to delete by force, Kueue's finalizer and all.
@@ -98,6 +100,7 @@ func Decide(p *plan.Plan, seen Observation, now time.Time) Decision {
 	case s.Interlude != nil:
 		d.windDown(&s.Interlude.Since)
 	case s.Phase != v1alpha1.PhaseRunning && p.Job.Status.Interlude == nil:
+		d.AdmitLauncher = workersAdmitted(seen.Pods)
 		d.introduce()
 	}
 	return d.Decision
@@ -133,10 +136,10 @@ func (d *pass) judgeAttempt() {
 		return
 	}
 
-	if warning, found := diagnose.NeedsCopy(d.seen.Evidence, d.now); found && !d.Status.CopiesAgent && d.Status.Phase != v1alpha1.PhaseRunning {
-		d.Status.CopiesAgent, d.Status.Warnings = true, union(d.Status.Warnings, []string{note(warning)})
+	if warning, found := d.adaptPods(); found {
+		d.Status.Warnings = union(d.Status.Warnings, []string{note(warning)})
 		d.record(scheduling)
-		d.letGo(0)
+		d.remakePods(d.seen.Queued)
 		return
 	}
 
@@ -157,10 +160,10 @@ func (d *pass) judgeAttempt() {
 		d.finish(finding)
 	case finding.Phase == v1alpha1.PhaseFailed:
 		d.fail(finding)
-	case recalled, void && (d.seen.Queued || d.Status.WorkerNodes != nil):
+	case recalled:
 		d.beginInterlude(0)
 	case void:
-		d.letGo(0)
+		d.remakePods(d.seen.Queued || d.Status.WorkerNodes != nil)
 	case finding.Phase == v1alpha1.PhasePending:
 		d.awaitRoom(finding)
 	case finding.Phase == v1alpha1.PhaseStarting:

@@ -9,7 +9,8 @@ import (
 
 const gatheringNote = "The job ends once its workers' files are saved. "
 
-// saving reports whether the launcher still needs the workers, for their files.
+// saving reports whether the launcher is still needed for the files: it serves an exported workspace until
+// every rank has ended, has scratch staged out, and syncs the claim.
 func (d *pass) saving() bool {
 	return (d.Status.StartTime != nil || d.seen.Pods.WorkStarted()) && diagnose.Saving(d.plan, d.seen.Evidence)
 }

@@ -9,6 +9,7 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/lifecycle"
+	"mpigpu.dev/mpigpu/internal/queue"
 	"mpigpu.dev/mpigpu/internal/testkit/fixture"
 )
 
@@ -22,6 +23,7 @@ func TestSavingFiles(t *testing.T) {
 		stopped  = placed.Then(fixture.Reported(contract.Report{Outcome: contract.Stopped, Settled: true}))
 		kept     = placed.Then(fixture.Reported(contract.Report{Outcome: contract.Stopped, Unsaved: &contract.Unsaved{Scratch: true, Kept: new(0)}}))
 		rescued  = placed.Then(fixture.Reported(contract.Report{Outcome: contract.Stopped, Unsaved: &contract.Unsaved{Rescued: true}}))
+		inKueue  = func(pod *corev1.Pod) { pod.Finalizers = []string{queue.KueueFinalizer} }
 		cancel   = func(job *v1alpha1.MPIGPUJob, _ *lifecycle.Observation) { job.Spec.Cancel = true }
 		nodeDown = func(_ *v1alpha1.MPIGPUJob, seen *lifecycle.Observation) { seen.Unreachable = sets.New("n1") }
 	)
@@ -31,18 +33,20 @@ func TestSavingFiles(t *testing.T) {
 		want    string
 		expired bool
 	}{
-		"the first copy has no limit":  {last, []pass{at(4000, running, running, running)}, "Starting/StartingPods, again in 2s", false},
-		"the end waits for the files":  {last, []pass{started, loss, later}, "Running/Gathering, stop gently", false},
-		"and keeps its cause":          {last, []pass{started, loss, at(4000, stopped, released, fixture.Gone)}, "Failed/WorkerDeleted", true},
-		"but not for a lost launcher":  {last, []pass{started, loss, later.with(nodeDown)}, "Failed/WorkerDeleted, stop gently, again in 33s", true},
-		"a success still counts":       {last, []pass{started, loss, at(60, succeeded, released, fixture.Gone)}, "Succeeded/Completed", true},
-		"a retry waits for them too":   {retried, []pass{started, loss, later}, "Pending/Restarting, stop gently", false},
-		"and then follows":             {retried, []pass{started, loss, at(60, stopped, released, fixture.Gone)}, "Pending/Scheduling, attempt 2", false},
-		"unless staging out failed":    {retried, []pass{started, loss, at(4000, kept, running, fixture.Gone)}, "Failed/StageOutFailed", false},
-		"or the claim was full":        {retried, []pass{started, loss, at(4000, rescued, released, fixture.Gone)}, "Failed/WorkspaceFailed", false},
-		"a cancel waits for the files": {last, []pass{started, at(40, ready, running, running).with(cancel), later}, "Running/Cancelling, stop gently", false},
-		"and then ends the job":        {last, []pass{started, at(40, ready, running, running).with(cancel), at(60, stopped, released, released)}, "Failed/Cancelled", true},
-		"or says where they are":       {last, []pass{started, at(40, ready, running, running).with(cancel), at(4000, kept, running, released)}, "Failed/StageOutFailed", false},
+		"staging in has no limit":                          {last, []pass{at(4000, running, running, running)}, "Starting/StartingPods, again in 2s", false},
+		"kept files that are gone keep no job":             {last, []pass{started, at(4000, kept, released, released)}, "Failed/StageOutFailed", true},
+		"ended workers leave the Kueue group of kept ones": {last, []pass{started, at(60, kept, running.Then(inKueue), released.Then(inKueue))}, "Failed/StageOutFailed, abandon worker-1", false},
+		"the end waits for the files":                      {last, []pass{started, loss, later}, "Running/Gathering, stop gently", false},
+		"and keeps its cause":                              {last, []pass{started, loss, at(4000, stopped, released, fixture.Gone)}, "Failed/WorkerDeleted", true},
+		"but not for a lost launcher":                      {last, []pass{started, loss, later.with(nodeDown)}, "Failed/WorkerDeleted, stop gently, again in 33s", true},
+		"a success still counts":                           {last, []pass{started, loss, at(60, succeeded, released, fixture.Gone)}, "Succeeded/Completed", true},
+		"a retry waits for them too":                       {retried, []pass{started, loss, later}, "Pending/Restarting, stop gently", false},
+		"and then follows":                                 {retried, []pass{started, loss, at(60, stopped, released, fixture.Gone)}, "Pending/Scheduling, attempt 2", false},
+		"unless staging out failed":                        {retried, []pass{started, loss, at(4000, kept, running, fixture.Gone)}, "Failed/StageOutFailed", false},
+		"or the claim was full":                            {retried, []pass{started, loss, at(4000, rescued, released, fixture.Gone)}, "Failed/WorkspaceFailed", false},
+		"a cancel waits for the files":                     {last, []pass{started, at(40, ready, running, running).with(cancel), later}, "Running/Cancelling, stop gently", false},
+		"and then ends the job":                            {last, []pass{started, at(40, ready, running, running).with(cancel), at(60, stopped, released, released)}, "Failed/Cancelled", true},
+		"or says where they are":                           {last, []pass{started, at(40, ready, running, running).with(cancel), at(4000, kept, running, released)}, "Failed/StageOutFailed", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := driveJob("workspace: {}, scratch: {stageOut: [r]}, ttlSecondsAfterFinished: 0, "+tt.spec, tt.passes...)

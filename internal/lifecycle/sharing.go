@@ -84,8 +84,10 @@ func (d *pass) awaitPlacement(f diagnose.Finding) {
 		}
 		return
 	}
+	// A worker that mounts the claim itself may have to go back to the node that has it.
+	needsClaimsNode := f.Reason == v1alpha1.ReasonWorkspaceUnavailable && !d.plan.Exports()
 	switch stalled := d.stalled(); {
-	case len(d.Status.AvoidNodes) > 0 && (!standing.Possible || stalled && f.Reason == v1alpha1.ReasonUnschedulable):
+	case len(d.Status.AvoidNodes) > 0 && (!standing.Possible || stalled && (f.Reason == v1alpha1.ReasonUnschedulable || needsClaimsNode)):
 		// No other nodes will do.
 		d.Status.AvoidNodes = d.Status.AvoidNodes[1:]
 		d.letGo(0)

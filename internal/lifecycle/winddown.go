@@ -99,6 +99,16 @@ func (d *pass) abandon() {
 			d.Abandon = append(d.Abandon, pod)
 		}
 	}
+	if !s.Phase.Finished() || !d.seen.Pods.KeepsWorkers() {
+		return
+	}
+	// Kueue's waitForPodsReady deletes a whole group in which one pod is not ready, and so would
+	// delete the workers that run on for their files. Those that have ended must leave the group.
+	for _, pod := range d.seen.Pods.Workers {
+		if pod != nil && diagnose.Ended(pod) && slices.Contains(pod.Finalizers, queue.KueueFinalizer) {
+			d.Abandon = append(d.Abandon, pod)
+		}
+	}
 }
 
 func (d *pass) release(pod *corev1.Pod) {

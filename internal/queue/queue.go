@@ -60,12 +60,8 @@ func (s Settings) Governs(job *v1alpha1.MPIGPUJob) bool {
 // Enrol marks the pods, launcher first, as one gang. It returns the PodGroup that must be created
 // before them, if the backend has one. An error is worded for the job's owner.
 func (s Settings) Enrol(p *plan.Plan, pods []*corev1.Pod) (*unstructured.Unstructured, error) {
-	switch {
-	case !s.Governs(p.Job):
-		return nil, nil
-	case s.backend() == Kueue:
+	if s.backend() == Kueue {
 		return nil, enrolInKueue(p, pods)
-	default:
-		return s.enrolInPodGroup(p, pods)
 	}
+	return s.enrolInPodGroup(p, pods)
 }

@@ -15,6 +15,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/hardware"
 	"mpigpu.dev/mpigpu/internal/plan"
+	"mpigpu.dev/mpigpu/internal/queue"
 )
 
 // RolePorter is a porter's v1alpha1.LabelRole, and the name of its container.
@@ -50,7 +51,7 @@ type PorterPod struct {
 }
 
 // Porter returns a pod through which a client reaches the workspace of a job or an array, whose
-// tasks have this spec. It has none of the labels by which the manager or a queue would take it up.
+// tasks have this spec. It is no part of an attempt, and waits in no queue.
 func Porter(owner metav1.Object, kind string, spec *v1alpha1.MPIGPUJobSpec, in Inputs, task PorterTask) (PorterPod, error) {
 	status := plan.WorkspaceStatusOf(owner)
 	p := plan.For(&v1alpha1.MPIGPUJob{
@@ -96,6 +97,7 @@ func Porter(owner metav1.Object, kind string, spec *v1alpha1.MPIGPUJobSpec, in I
 		keepModes(pod.SecurityContext)
 	}
 	harden(pod, in.Restricted)
+	queue.Exempt(porter.Pod)
 	return porter, nil
 }
 
@@ -160,6 +162,8 @@ func porterMeta(p *plan.Plan, kind string) metav1.ObjectMeta {
 	meta.GenerateName = fmt.Sprintf("%s-%d-", RolePorter, p.ID())
 	meta.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: kind, Name: p.Job.Name, UID: p.Job.UID}}
 	maps.DeleteFunc(meta.Labels, func(key, _ string) bool { return isOwn(key) && key != v1alpha1.LabelRole })
+	// The manager sees only pods that have this label, and must see this one to take it back from Kueue. No job has the empty name.
+	meta.Labels[v1alpha1.LabelJob] = ""
 	return meta
 }
 
