@@ -14,7 +14,7 @@ KUBECTL ?= kubectl
 # The programs of the operator's image.
 IMAGE_PROGRAMS := manager agent gpucheck mounter
 
-include hack/tools.mk hack/images.mk hack/cluster.mk hack/kueue.mk hack/lint.mk hack/examples.mk hack/arm64.mk hack/bench.mk hack/dist.mk
+include hack/tools.mk hack/images.mk hack/cluster.mk hack/kueue.mk hack/lint.mk hack/examples.mk hack/arm64.mk hack/bench.mk hack/dist.mk hack/released.mk
 
 .PHONY: help build programs plugin deploy undeploy test lane-lint lane-test test-all test-unit test-mounts test-gitops test-oldest test-race test-jobs test-e2e test-slow test-ipv6 test-kueue chaos
 
@@ -102,7 +102,7 @@ test-jobs: ## Run the core end-to-end tests and a short chaos run, on one cluste
 test-e2e: ## Run the end-to-end tests on the embedded cluster [FOCUS=regexp]
 	$(call on-cluster,,$(call e2e,!slow && !bench && !ipv6 && !kueue))
 
-test-slow: bin/helm bin/images/registry.tar ## Run those with large images, many workers, lost nodes or other installations
+test-slow: bin/helm bin/images/registry.tar bin/released/install.yaml ## Run those with large images, many workers, lost nodes or other installations
 	$(call on-cluster,example-images,$(call e2e,slow))
 
 test-ipv6: ## Run jobs on a cluster with only IPv6 addresses

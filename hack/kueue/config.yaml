@@ -2,6 +2,8 @@ apiVersion: config.kueue.x-k8s.io/v1beta2
 kind: Configuration
 health: {healthProbeBindAddress: ":8081"}
 leaderElection: {leaderElect: false}
+# Later releases have this on by default. The tests cannot wait 30 minutes for the eviction of a pod that is no longer ready.
+waitForPodsReady: {timeout: 30m, recoveryTimeout: 10s, blockAdmission: false}
 integrations:
   frameworks: [pod]
 managedJobsNamespaceSelector:

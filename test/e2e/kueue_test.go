@@ -5,12 +5,51 @@ package e2e_test
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 )
+
+// cannotStageOut is the spec of two workers whose scratch files cannot be copied to the working directory.
+const cannotStageOut = `
+	nodes: 2
+	volumes: [{name: v, emptyDir: {}}]
+	volumeMounts: [{name: v, mountPath: /full, readOnly: true}]
+	workingDir: /full
+	scratch: {stageOut: [result]}
+`
+
+// addQueue adds a LocalQueue whose one flavor has only this node, and a quota of so many CPUs.
+func (ns namespace) addQueue(ctx context.Context, name, node string, cpus int) {
+	GinkgoHelper()
+	own := string(ns) + "-" + name
+	ns.apply(ctx, fmt.Sprintf(`
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: %[1]s}, spec: {nodeLabels: {kubernetes.io/hostname: %[3]s}}}
+---
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: %[1]s}, spec: {
+  namespaceSelector: {}, resourceGroups: [{coveredResources: [cpu, memory, nvidia.com/gpu], flavors: [{name: %[1]s, resources: [
+    {name: cpu, nominalQuota: %[4]d}, {name: memory, nominalQuota: 8Gi}, {name: nvidia.com/gpu, nominalQuota: 2}]}]}]}}
+---
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: LocalQueue, metadata: {name: %[2]s}, spec: {clusterQueue: %[1]s}}`, own, name, node, cpus))
+	DeferCleanup(func(ctx context.Context) { kubectl(ctx, "delete", "clusterqueue,resourceflavor", own, "--wait=false") })
+	ns.kubectl(ctx, "wait", "localqueue", name, "--for=condition=Active")
+}
+
+// outlastWaitForPodsReady returns once Kueue has deleted a pod that stopped being ready after this call.
+func (ns namespace) outlastWaitForPodsReady(ctx context.Context) {
+	GinkgoHelper()
+	ns.apply(ctx, `---
+{apiVersion: v1, kind: Pod, metadata: {name: probe, labels: {kueue.x-k8s.io/queue-name: research}}, spec: {terminationGracePeriodSeconds: 1, containers: [
+  {name: c, image: localhost/simplempi:dev, command: [sleep, "600"], readinessProbe: {periodSeconds: 1, exec: {command: [test, "!", -e, /tmp/stop]}}}]}}`)
+	Eventually(func() string {
+		return ns.kubectl(ctx, "get", "workloads", "-o", `jsonpath={range .items[*]}{.metadata.ownerReferences[0].name}={.status.conditions[?(@.type=="PodsReady")].status} {end}`)
+	}).Should(ContainSubstring("probe=True"))
+	ns.kubectl(ctx, "exec", "probe", "--", "touch", "/tmp/stop")
+	Eventually(ns.pods).WithContext(ctx).ShouldNot(ContainElement(HaveField("Name", "probe")))
+}
 
 var _ = Describe("Under Kueue, a job", Label("kueue"), Serial, func() {
 	// wholeQuota fills the queue, although the cluster has room for more.
@@ -92,5 +131,59 @@ var _ = Describe("Under Kueue, a job", Label("kueue"), Serial, func() {
 		Expect(j.await(ctx, v1alpha1.ReasonStarted).WorkerNodes).To(ContainElement(nodes[2]))
 		fault(ctx, "cut", nodes[2])
 		Expect(j.await(ctx, v1alpha1.ReasonCompleted).Failures).To(ConsistOf(HaveField("Reason", v1alpha1.ReasonNodeLost)))
+	})
+
+	DescribeTable("runs on files that were sent to a node which its flavor excludes", func(ctx context.Context, withDefaultQueue bool) {
+		if withDefaultQueue {
+			ns.addQueue(ctx, "default", "node1", 0) // It would never admit a launcher or a file pod.
+		}
+		d := desk{ns, GinkgoT().TempDir()}
+		d.write("input", "42")
+		d.write("job.sh", "#!/bin/sh\n#SBATCH --nodes=2 --gpus-per-node=1\nsrun sh -c 'echo $(cat input) on $MPIGPU_NODE >>result'\n")
+		j := d.job(ctx, d.sbatch(pluginImage, "--send", ".", "--hold", "job.sh"))
+		home := ns.kubectl(ctx, "get", "persistentvolumeclaims", "-o", `jsonpath={.items[0].metadata.annotations.volume\.kubernetes\.io/selected-node}`)
+		other := "node2"
+		if home == other {
+			other = "node3"
+		}
+		j.edit(ctx, "suspend: false, queue: narrow")
+		kueueSays(ctx, j, "narrow doesn't exist")
+		Expect(j.role(ctx, v1alpha1.RoleLauncher)).To(ConsistOf(HaveField("Spec.NodeName", "")))
+
+		ns.addQueue(ctx, "narrow", other, 8)
+		Expect(j.await(ctx, v1alpha1.ReasonCompleted)).To(And(HaveField("Attempt", int32(1)), HaveField("WorkerNodes", HaveEach(other))))
+		Expect(j.role(ctx, v1alpha1.RoleLauncher)).To(ConsistOf(HaveField("Spec.NodeName", home)))
+		d.fetch(j.name)
+		Expect(d.read("result")).To(Equal(strings.Repeat("42 on "+other+"\n", 2)))
+	},
+		Entry("in a namespace with no default queue", false),
+		Entry("in one whose default queue takes every pod", true),
+	)
+
+	It("keeps its rescued files past waitForPodsReady, and gives its quota back", func(ctx context.Context) {
+		j := ns.submit(ctx, "job", wholeQuota+cannotStageOut+`script: mpirun sh -c 'hostname >/scratch/result'; until [ -e /tmp/finish ]; do sleep 0.1; done`)
+		j.await(ctx, v1alpha1.ReasonStarted)
+		ns.kubectl(ctx, "wait", "workloads", "--all", "--for=condition=PodsReady")
+		j.finish(ctx)
+		status := j.await(ctx, v1alpha1.ReasonStageOutFailed)
+		ns.outlastWaitForPodsReady(ctx)
+
+		Expect(reserved(ctx)).To(Equal("0"))
+		d := desk{ns, GinkgoT().TempDir()}
+		d.fetch(j.name)
+		Expect(d.read(fmt.Sprintf("rescued-%d/worker-1/result", status.ID))).To(Equal("worker-1\n"))
+	})
+
+	It("keeps a worker that has the only copy of its files past waitForPodsReady", func(ctx context.Context) {
+		// The agent cannot read worker-1's file, and so cannot rescue it either.
+		j := ns.submit(ctx, "job", wholeQuota+cannotStageOut+`securityContext: {runAsUser: 1234}
+			script: ssh worker-1 'echo kept >/scratch/result; chmod 0 /scratch/result'; until [ -e /tmp/finish ]; do sleep 0.1; done`)
+		j.await(ctx, v1alpha1.ReasonStarted)
+		kept := j.workers(ctx)[1].Name
+		ns.kubectl(ctx, "wait", "workloads", "--all", "--for=condition=PodsReady")
+		j.finish(ctx)
+		Expect(j.await(ctx, v1alpha1.ReasonStageOutFailed).Message).To(ContainSubstring(kept + ":/scratch"))
+		ns.outlastWaitForPodsReady(ctx)
+		Expect(ns.kubectl(ctx, "exec", kept, "--", "sh", "-c", "chmod u+r /scratch/result; cat /scratch/result")).To(Equal("kept\n"))
 	})
 })
