@@ -1,7 +1,7 @@
-# The images of the end-to-end tests, one target each: an MPI as its packages leave it, mpicheck, and no
-# SSH. Nothing here configures MPI, which is the operator's work. `make test-images` builds them, and
-# supplies the contexts openmpi5-env, mpich-env and intelmpi-env: conda environments made for
-# the prefix /opt/mpi.
+# The images of the end-to-end tests, one target each: an MPI as its packages leave it, mpicheck, in some
+# shared-folder, and no SSH. Nothing here configures MPI, which is the operator's work. `make test-images`
+# builds them, and supplies the contexts openmpi5-env, mpich-env and intelmpi-env: conda environments
+# made for the prefix /opt/mpi.
 ARG BASE=docker.io/library/debian:bookworm-slim
 
 # An empty package stands in for the SSH client that Open MPI depends on, and for hwloc's large plugins.
@@ -37,17 +37,20 @@ RUN apt-get update \
 
 # Intel's runtime has no headers, but it has MPICH's ABI.
 FROM compiler AS build
-COPY mpicheck.c /
+COPY mpicheck.c shared-folder.c /
 RUN --mount=from=openmpi5-env,target=/openmpi5 --mount=from=mpich-env,target=/mpich --mount=from=intelmpi-env,target=/intelmpi \
     build() { cc -O2 -Wall -Wextra -Werror /mpicheck.c -Wl,--allow-shlib-undefined "$@"; } \
  && build -o /mpicheck-openmpi -I/headers/openmpi -l:libmpi.so.40 \
  && build -o /mpicheck-mpich -I/headers/mpich -l:libmpich.so.12 \
  && build -o /mpicheck-openmpi5 -I/openmpi5/include -L/openmpi5/lib -lmpi -Wl,-rpath,/opt/mpi/lib \
  && build -o /mpicheck-mpich5 -I/mpich/include -L/mpich/lib -lmpi -Wl,-rpath,/opt/mpi/lib \
- && build -o /mpicheck-intelmpi -I/headers/mpich -L/intelmpi/lib -lmpi -Wl,-rpath,/opt/mpi/lib
+ && build -o /mpicheck-intelmpi -I/headers/mpich -L/intelmpi/lib -lmpi -Wl,-rpath,/opt/mpi/lib \
+ && cc -O2 /shared-folder.c -Wl,--allow-shlib-undefined -o /shared-folder-openmpi -I/headers/openmpi -l:libmpi.so.40 \
+ && cc -O2 /shared-folder.c -Wl,--allow-shlib-undefined -o /shared-folder-mpich5 -I/mpich/include -L/mpich/lib -lmpi -Wl,-rpath,/opt/mpi/lib
 
 FROM debian-openmpi AS openmpi4
 COPY --from=build /mpicheck-openmpi /usr/local/bin/mpicheck
+COPY --from=build /shared-folder-openmpi /usr/local/bin/shared-folder
 
 FROM openmpi4 AS nonroot
 USER 1000
@@ -71,6 +74,7 @@ RUN --mount=from=mpich-env,target=/mnt \
  && rm -rf lib/*.a lib/libgfortran.* lib/libmpi_abi.* lib/ucx/*perftest* bin/*perftest* \
  && chmod -R a+rX .
 COPY --from=build /mpicheck-mpich5 /usr/local/bin/mpicheck
+COPY --from=build /shared-folder-mpich5 /usr/local/bin/shared-folder
 
 FROM ${BASE} AS intelmpi
 ENV PATH=/opt/mpi/bin:$PATH I_MPI_ROOT=/opt/mpi LD_LIBRARY_PATH=/opt/mpi/lib FI_PROVIDER_PATH=/opt/mpi/lib

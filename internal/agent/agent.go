@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"mpigpu.dev/mpigpu/internal/agent/caller"
+	"mpigpu.dev/mpigpu/internal/agent/files/claim"
 	"mpigpu.dev/mpigpu/internal/agent/install"
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
 	"mpigpu.dev/mpigpu/internal/agent/launcher"
@@ -74,6 +75,7 @@ func runCommand(ctx context.Context, dir contract.Dir, args []string) (int, erro
 	owner := flags.Bool("owner", false, "end the interactive job with the shell")
 	term := flags.String("term", "", "the shell's TERM")
 	gpuCheck := flags.String("gpucheck", "", "the program to install beside the agent, for a full preflight")
+	shared := flags.String("workspace", "", "the shared workspace in which to make a batch script's folders")
 	mounted := flags.Bool("mounted", false, "the worker had no init container, and runs from an image volume")
 	_ = flags.Parse(args[1:]) // It exits on an error.
 
@@ -83,7 +85,17 @@ func runCommand(ctx context.Context, dir contract.Dir, args []string) (int, erro
 	)
 	switch args[0] {
 	case contract.CommandInstall:
+		if *shared != "" {
+			_ = claim.MakeKeptFolders(*shared) // What this container's user may not make, the kubelet makes as root.
+		}
 		return 0, install.Copy(dir, *gpuCheck)
+	case contract.CommandCheckSubmitDir:
+		var covers bool
+		if report, covers = install.CheckSubmitDir(flags.Arg(0)); !covers {
+			return 0, nil
+		}
+	case contract.CommandMount:
+		return 0, worker.Mount(ctx, flags.Arg(0))
 	case contract.CommandRank:
 		return rank.Run(dir, *index)
 	case contract.CommandSpawn:

@@ -18,6 +18,7 @@ func TestOutputFiles(t *testing.T) {
 	}{
 		"one file, in order":  {contract.Batch{Stdout: "out"}, 1, texts{"out": "1\n2\n3"}},
 		"a retry appends":     {contract.Batch{Stdout: "out"}, 2, texts{"out": "old\n1\n2\n3"}},
+		"append mode":         {contract.Batch{Stdout: "out", Append: true}, 1, texts{"out": "old\n1\n2\n3"}},
 		"two, in new folders": {contract.Batch{Stdout: "a/b/o", Stderr: "a/e"}, 1, texts{"out": "old", "a/b/o": "1\n3", "a/e": "2"}},
 		"one to nowhere":      {contract.Batch{Stdout: "/dev/null", Stderr: "out"}, 1, texts{"out": "2"}},
 		"errors alone":        {contract.Batch{Stderr: "out"}, 1, texts{"out": "2"}},
@@ -35,7 +36,7 @@ func TestOutputFiles(t *testing.T) {
 		}
 		t.Run(name+", by the launcher", func(t *testing.T) {
 			t.Parallel()
-			j := newCopiedJob(t, plan, nil, script)
+			j := newExportedJob(t, plan, nil, script)
 			run(t, j, j.claim())
 		})
 		t.Run(name+", by worker-0", func(t *testing.T) {
@@ -46,37 +47,26 @@ func TestOutputFiles(t *testing.T) {
 	}
 }
 
-// share gives all workers one folder as their workspace.
-func (j *job) share() string {
-	texts{}.write(j.t, j.claim())
-	for _, p := range append([]*pod{j.launcher}, j.workers...) {
-		p.replan(func(p *contract.Plan) { p.Workspace = &contract.Workspace{Path: j.claim(), WorkingDir: j.claim()} })
-	}
-	return j.claim()
-}
-
 func TestAnOutputFileSaysWhyTheJobEnded(t *testing.T) {
 	t.Parallel()
 	plan := contract.Plan{Ranks: []int{1}, Walltime: time.Millisecond, Batch: &contract.Batch{Stdout: "out"}}
-	copied := newCopiedJob(t, plan, nil, "sleep 600").start()
-	copied.launcher.end(contract.OutOfTime, 1)
-	wantText(t, readTexts(t, copied.claim())["out"], "mpigpu: the walltime is up")
+	exported := newExportedJob(t, plan, nil, "sleep 600").start()
+	exported.launcher.end(contract.OutOfTime, 1)
+	wantText(t, readTexts(t, exported.claim())["out"], "mpigpu: the walltime is up")
 
 	plan.Batch = &contract.Batch{Stdout: filepath.Join(t.TempDir(), "out")}
 	newJob(t, plan, "sleep 600").start().launcher.end(contract.OutOfTime, 1)
 	wantText(t, readTexts(t, filepath.Dir(plan.Batch.Stdout))["out"], "mpigpu: the walltime is up")
 }
 
-func TestGatheringSparesTheOutputFile(t *testing.T) {
+func TestAnOutputFileAtTheSubmitFoldersPathIsInTheWorkspace(t *testing.T) {
 	t.Parallel()
-	j := newCopiedJob(t, contract.Plan{Ranks: []int{1}, Batch: &contract.Batch{Stdout: "out", Stderr: "logs/err"}}, nil,
-		"echo direct > out; rm -r logs").start()
-	j.launcher.end(contract.Exited, 0)
-	got := readTexts(t, j.claim())
-	wantText(t, got["logs/err"], `warning: "out" was written both`)
-	if got["out"] != "" || got["out.conflict-worker-0"] != "direct" {
-		t.Errorf("the claim has %q", got)
+	j := newExportedJob(t, contract.Plan{Ranks: []int{1}, Batch: &contract.Batch{Stdout: "/no/project/logs/out"}}, nil, "echo 1")
+	for _, p := range []*pod{j.launcher, j.workers[0]} {
+		p.replan(func(p *contract.Plan) { p.Workspace.SubmitDir = "/no/project" })
 	}
+	j.start().launcher.end(contract.Exited, 0)
+	wantTexts(t, j.claim(), texts{"logs/out": "1"})
 }
 
 func TestAnOutputFileThatCannotBeWritten(t *testing.T) {
@@ -92,7 +82,7 @@ func TestAnOutputFileThatCannotBeWritten(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			j := newCopiedJob(t, contract.Plan{Ranks: []int{1}, Batch: &contract.Batch{Stdout: tt.file}}, texts{"plain": ""}, "echo 1").start()
+			j := newExportedJob(t, contract.Plan{Ranks: []int{1}, Batch: &contract.Batch{Stdout: tt.file}}, texts{"plain": ""}, "echo 1").start()
 			wantText(t, j.launcher.end(tt.outcome, 1).String(), tt.want)
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"mpigpu.dev/mpigpu/internal/contract"
 )
@@ -34,32 +35,26 @@ func TestStaging(t *testing.T) {
 	t.Parallel()
 	before := texts{"data/a": "a", "data/b": "b", "deep/real": "c", "results/0": "stale", "results/earlier": "stays"}
 	script := onBoth(`mkdir results; cat data/a deep/link > results/$N; echo $N > results/log; echo temp > temp; [ $N = 0 ] || echo new > data/b`) + "exit 3"
-	plan := contract.Plan{Ranks: []int{1, 1}}
-	for name, newJob := range map[string]func(*testing.T) *job{
-		"copied": func(t *testing.T) *job { t.Helper(); return newCopiedJob(t, plan, nil, script) },
-		"shared": func(t *testing.T) *job { t.Helper(); j := newJob(t, plan, script); j.share(); return j },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			j := newJob(t).withScratch([]string{"./data/", "deep/link"}, []string{"results", "data", "never"})
-			before.write(t, j.claim())
-			check(t, os.Symlink("real", filepath.Join(j.claim(), "deep/link")))
+	inBothModes(t, contract.Plan{Ranks: []int{1, 1}}, script, func(t *testing.T, j *job) {
+		t.Helper()
+		j.withScratch([]string{"./data/", "deep/link"}, []string{"results", "data", "never"})
+		before.write(t, j.claim())
+		check(t, os.Symlink("real", filepath.Join(j.claim(), "deep/link")))
 
-			if unsaved := j.start().launcher.end(contract.Exited, 3).Unsaved; unsaved != nil {
-				t.Errorf("unsaved = %+v", unsaved)
-			}
-			wantTexts(t, j.claim(), texts{
-				"data/a": "a", "data/b": "new", "deep/real": "c", "deep/link": "c", "results/earlier": "stays",
-				"results/0": "ac", "results/1": "ac", "results/log": "0", "results/log.conflict-worker-1": "1",
-			})
-			wantText(t, j.launcher.log(), `there is no "never" to stage out on worker-0, worker-1`)
+		if unsaved := j.start().launcher.end(contract.Exited, 3).Unsaved; unsaved != nil {
+			t.Errorf("unsaved = %+v", unsaved)
+		}
+		wantTexts(t, j.claim(), texts{
+			"data/a": "a", "data/b": "new", "deep/real": "c", "deep/link": "c", "results/earlier": "stays",
+			"results/0": "ac", "results/1": "ac", "results/log": "0", "results/log.conflict-worker-1": "1",
 		})
-	}
+		wantText(t, j.launcher.log(), `there is no "never" to stage out on worker-0, worker-1`)
+	})
 }
 
 func TestAResultBehindALinkIsStagedOut(t *testing.T) {
 	t.Parallel()
-	j := newCopiedJob(t, contract.Plan{Ranks: []int{1}}, nil, "cd $SCRATCH; mkdir run42; echo 42 > run42/x; echo > run42/temp; ln -s run42 latest").
+	j := newExportedJob(t, contract.Plan{Ranks: []int{1}}, nil, "cd $SCRATCH; mkdir run42; echo 42 > run42/x; echo > run42/temp; ln -s run42 latest").
 		withScratch(nil, []string{"latest/x"})
 	j.start().launcher.end(contract.Exited, 0)
 	wantTexts(t, filepath.Join(j.claim(), "latest"), texts{"x": "42"})
@@ -67,13 +62,13 @@ func TestAResultBehindALinkIsStagedOut(t *testing.T) {
 
 func TestAMissingInputStopsTheJob(t *testing.T) {
 	t.Parallel()
-	j := newCopiedJob(t, contract.Plan{Ranks: []int{1}}, nil, "").withScratch([]string{"data"}, nil).start()
+	j := newExportedJob(t, contract.Plan{Ranks: []int{1}}, nil, "").withScratch([]string{"data"}, nil).start()
 	wantText(t, j.launcher.end(contract.NotStagedIn, 1).Detail, `"data"`, "no such file")
 }
 
 func TestResultsUnderAnotherNameAreRescued(t *testing.T) {
 	t.Parallel()
-	j := newCopiedJob(t, contract.Plan{Ranks: []int{1, 1}}, texts{"input": ""}, onBoth("echo $N > result")).
+	j := newExportedJob(t, contract.Plan{Ranks: []int{1, 1}}, texts{"input": ""}, onBoth("echo $N > result")).
 		withScratch([]string{"input"}, []string{"results"}).start()
 
 	wantText(t, j.launcher.end(contract.Exited, 1).String(), `staging out failed: no worker made "results"`)
@@ -83,17 +78,17 @@ func TestResultsUnderAnotherNameAreRescued(t *testing.T) {
 
 func TestWhatCannotBeStagedOutStaysWithinReach(t *testing.T) {
 	t.Parallel()
-	j := newJob(t, contract.Plan{Ranks: []int{1, 1}}, onBoth("echo $N > result; echo > temp")+`rmdir "$PWD"`).withScratch(nil, []string{"result"})
+	j := newJob(t, contract.Plan{Ranks: []int{1, 1}}, onBoth("echo $N > result; echo > temp")+`rm -r "$PWD"`).withScratch(nil, []string{"result"})
 	j.share()
 	texts{"worker-1": "in the way"}.write(t, filepath.Dir(j.rescued(1)))
 
 	unsaved := j.start().launcher.end(contract.Exited, 1).Unsaved
-	if unsaved == nil || !unsaved.Scratch || !unsaved.Rescued || unsaved.Kept == nil || *unsaved.Kept != 1 {
+	if unsaved == nil || !unsaved.Scratch || !unsaved.Rescued || unsaved.Kept == nil || *unsaved.Kept != 1 || !unsaved.KeptUntil.After(time.Now()) {
 		t.Fatalf("unsaved = %+v", unsaved)
 	}
 	wantTexts(t, j.rescued(0), texts{"result": "0"})
 	j.workers[0].end(contract.Released, 0)
-	j.workers[1].awaitLog("runs on until it is deleted")
+	j.workers[1].awaitLog("runs on for 1h0m0s")
 	j.workers[1].signal(syscall.SIGTERM)
 	j.workers[1].end(contract.Released, 0)
 }
@@ -103,7 +98,7 @@ func TestTheKeeperOutlivesTheLauncherOnlyForRescuedFiles(t *testing.T) {
 	for script, rescue := range map[string]bool{"echo > $SCRATCH/result": false, "echo > $SCRATCH/other": true} {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()
-			j := newCopiedJob(t, contract.Plan{Ranks: []int{1}}, nil, script).withScratch(nil, []string{"result"})
+			j := newExportedJob(t, contract.Plan{Ranks: []int{1}}, nil, script).withScratch(nil, []string{"result"})
 			keeper := newPod(t, nil, contract.CommandKeep)
 			keeper.start()
 			<-j.start().launcher.done

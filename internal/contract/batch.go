@@ -27,6 +27,8 @@ type Batch struct {
 	// Stderr, both streams go to Stdout.
 	Stdout string `json:"stdout,omitempty"`
 	Stderr string `json:"stderr,omitempty"`
+	// Append keeps what those files already hold.
+	Append bool `json:"append,omitempty"`
 }
 
 // Task is a job's place in its array.

@@ -22,6 +22,10 @@ const (
 	// CommandTether ends an interactive job once its input has, or has had nothing for TetherSilence.
 	CommandTether = "tether"
 	CommandFiles  = "files"
+	// CommandMount serves a worker's mounts of an exported workspace.
+	CommandMount = "mount"
+	// CommandCheckSubmitDir is the command of SubmitDirContainer.
+	CommandCheckSubmitDir = "check-submit-dir"
 )
 
 // AgentInImage is the agent's path in the operator's image.

@@ -52,7 +52,7 @@ const (
 	NoIPv4 Outcome = "NoIPv4"
 	// Misplaced means that the ranks that mpiexec started on the report's Worker are not the plan's.
 	Misplaced Outcome = "Misplaced"
-	// NoWorkspace means that the workspace could not be copied to the report's Worker, or read at all.
+	// NoWorkspace means that the workspace could not be mounted on the report's Worker, was lost there, or cannot be read at all.
 	NoWorkspace Outcome = "NoWorkspace"
 	// NoOutput means that an output file cannot be written.
 	NoOutput Outcome = "NoOutput"

@@ -36,6 +36,7 @@ func (p *Plan) batch() *contract.Batch {
 		JobID:   p.ID(),
 		JobName: cmp.Or(spec.JobName, p.Job.Name),
 		User:    p.Job.Labels[v1alpha1.LabelUser],
+		Append:  spec.OpenMode == v1alpha1.OpenAppend,
 	}
 	for _, w := range p.Workers {
 		asked := w.Group.Resources

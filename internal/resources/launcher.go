@@ -16,14 +16,13 @@ const (
 	launcherBaseMemory = 64 << 20
 	// launcherMemoryPerWorker covers an SSH connection whose buffers have held the largest roster.
 	launcherMemoryPerWorker = 512 << 10
-	// launcherCopyingMemory covers the streams of files, and the names in a very large folder. The
-	// launcher keeps no list of a whole workspace.
-	launcherCopyingMemory = 192 << 20
+	// launcherFilesMemory covers the buffers of an export or a rescue, and the page cache of its writes.
+	launcherFilesMemory = 192 << 20
 	// probeTimeoutSeconds is long because the launcher keeps the probe waiting until the work starts.
 	probeTimeoutSeconds = 600
 	// launcherLastWordsSeconds lets the launcher outlive the ranks' grace period, and report.
 	launcherLastWordsSeconds = 5
-	// savingSeconds lets a pod that is evicted save the workers' files after that.
+	// savingSeconds lets a pod that is evicted stage out and sync the workspace after that.
 	savingSeconds = 120
 )
 
@@ -78,7 +77,7 @@ func launcherGrace(p *plan.Plan) *int64 {
 func launcherResources(p *plan.Plan) corev1.ResourceRequirements {
 	bytes := launcherBaseMemory + launcherMemoryPerWorker*int64(len(p.Workers))
 	if p.Saves() {
-		bytes += launcherCopyingMemory
+		bytes += launcherFilesMemory
 	}
 	memory := *resource.NewQuantity(bytes, resource.BinarySI)
 	return corev1.ResourceRequirements{

@@ -55,6 +55,9 @@ type Objects struct {
 	Pods []*corev1.Pod
 	// Warnings name the parts of the pod patches that had no effect.
 	Warnings []string
+
+	// submitDir is the second path of the workspace on worker-0, if there is one.
+	submitDir string
 }
 
 // Build returns the attempt's objects. An error is worded for the job's owner. Unless it is a
@@ -66,14 +69,7 @@ func Build(p *plan.Plan, in Inputs) (Objects, error) {
 	if err := checkStorage(p); err != nil {
 		return Objects{}, err
 	}
-	configMap, err := buildConfigMap(p, in)
-	if err != nil {
-		return Objects{}, err
-	}
-	objects := Objects{
-		Secret:    &corev1.Secret{ObjectMeta: objectMeta(p, p.Names.Shared), Immutable: new(true), Data: in.Keys.Files()},
-		ConfigMap: configMap,
-	}
+	objects := Objects{Secret: &corev1.Secret{ObjectMeta: objectMeta(p, p.Names.Shared), Immutable: new(true), Data: in.Keys.Files()}}
 	if p.Network.Isolated {
 		objects.NetworkPolicy = buildNetworkPolicy(p)
 	}
@@ -85,13 +81,15 @@ func Build(p *plan.Plan, in Inputs) (Objects, error) {
 	launcher := &objects.Pods[0].Spec
 	launcher.TerminationGracePeriodSeconds = cmp.Or(launcher.TerminationGracePeriodSeconds, launcherGrace(p))
 	avoidQuarantine(launcher)
-	if p.Saves() {
+	if p.StagesOut() {
 		addKeeper(launcher)
 	}
 	if err := objects.addWorkers(p, p.Workers, in); err != nil {
 		return Objects{}, err
 	}
-	return objects, nil
+	var err error
+	objects.ConfigMap, err = buildConfigMap(p, in, objects.submitDir)
+	return objects, err
 }
 
 // Samples returns one worker of each of the plan's groups. Its errors are those of Build.
@@ -111,15 +109,22 @@ func (o *Objects) addWorkers(p *plan.Plan, workers []plan.Worker, in Inputs) (er
 		}
 		pod := workerPod(p, worker, in)
 		pod.Spec.Affinity = affinity
+		if p.Workspace != nil && !p.Exports() {
+			followClaim(pod, p.Workspace)
+		}
 		if err := o.addPod(pod, in, worker.Group.Patches...); err != nil {
 			return err
 		}
 		patched := &o.Pods[len(o.Pods)-1].Spec
-		if mayMountAgent(p, in) && canMountAgent(patched, pod.Spec.InitContainers[0]) {
+		mountsAgent := mayMountAgent(p, in) && canMountAgent(patched, pod.Spec.InitContainers[0])
+		if submitDir := finishStorage(patched, p); worker.Index == 0 {
+			o.submitDir = submitDir
+		}
+		if mountsAgent && len(patched.InitContainers) == 1 {
 			mountAgent(patched, in.Agent)
 		}
 		avoidQuarantine(patched)
-		if p.Saves() {
+		if p.StagesOut() {
 			allowForSaving(patched, p)
 		}
 	}
@@ -148,13 +153,14 @@ func (o *Objects) addPod(generated *corev1.Pod, in Inputs, patches ...plan.Patch
 	return nil
 }
 
-func buildConfigMap(p *plan.Plan, in Inputs) (*corev1.ConfigMap, error) {
+func buildConfigMap(p *plan.Plan, in Inputs, submitDir string) (*corev1.ConfigMap, error) {
 	agreed := p.Contract()
 	agreed.Meeting = in.Meeting
 	agreed.NamesClash = agreed.HostNetwork &&
 		slices.ContainsFunc(in.Nodes, func(n hardware.Node) bool { return contract.NamedLikeWorker(n.Name, agreed.Workers()) })
 	if p.Workspace != nil {
 		agreed.Workspace = new(workspaceOfWorkers(p))
+		agreed.Workspace.SubmitDir = submitDir
 	}
 	encoded, err := json.Marshal(agreed)
 	if err != nil {

@@ -23,17 +23,21 @@ const (
 	mpiJobVolume    = "mpigpu-mpijob"
 )
 
-// mountWorkspace gives a pod of the operator's image the claim, at contract.WorkspaceInLauncher. A
-// copied workspace may be on a disk that one machine has at a time, so its pods keep together.
+// mountWorkspace gives a pod of the operator's image the claim, at contract.WorkspaceInLauncher.
 func mountWorkspace(pod *corev1.Pod, workspace *plan.Workspace) {
 	mountClaim(&pod.Spec, workspace, contract.WorkspaceInLauncher)
-	if !workspace.Exported {
+	followClaim(pod, workspace)
+}
+
+// followClaim keeps together the pods that mount a claim which only one machine can have at a time.
+func followClaim(pod *corev1.Pod, workspace *plan.Workspace) {
+	if !workspace.SingleNode {
 		return
 	}
 	value := plan.LabelValue(workspace.ClaimName)
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, v1alpha1.LabelWorkspace, value)
 	// The scheduler lets the first of them go anywhere, as the term matches that pod itself.
-	pod.Spec.Affinity = cmp.Or(pod.Spec.Affinity, &corev1.Affinity{})
+	pod.Spec.Affinity = cmp.Or(pod.Spec.Affinity.DeepCopy(), &corev1.Affinity{})
 	pod.Spec.Affinity.PodAffinity = &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
 		TopologyKey:   corev1.LabelHostname,
 		LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelWorkspace: value}},
@@ -46,7 +50,7 @@ func mountClaim(spec *corev1.PodSpec, workspace *plan.Workspace, folder string) 
 	source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: workspace.ClaimName}}
 	mount(spec, corev1.Volume{Name: workspaceVolume, VolumeSource: source},
 		corev1.VolumeMount{Name: workspaceVolume, MountPath: folder, SubPath: workspace.SubPath})
-	if workspace.Exported || workspace.Own {
+	if workspace.SingleNode || workspace.Own {
 		security := cmp.Or(spec.SecurityContext.DeepCopy(), &corev1.PodSecurityContext{})
 		security.FSGroup = cmp.Or(security.FSGroup, new(nonRootUser))
 		// Otherwise every mount would walk all files, and change their modes.
@@ -55,12 +59,13 @@ func mountClaim(spec *corev1.PodSpec, workspace *plan.Workspace, folder string) 
 	}
 }
 
-// workspaceOfWorkers is the workspace with the job's working directory.
+// workspaceOfWorkers is the workspace as the agents are told of it.
 func workspaceOfWorkers(p *plan.Plan) contract.Workspace {
 	workspace, dir := p.Workspace.Workspace, p.Job.Spec.WorkingDir
 	if workspace.WorkingDir = path.Clean(dir); !path.IsAbs(dir) {
 		workspace.WorkingDir = path.Join(workspace.Path, dir)
 	}
+	workspace.Log, workspace.Kept = contract.StoredLog(p.ID(), int(p.Attempt)), hasKeptFolders(p)
 	return workspace
 }
 
@@ -72,7 +77,7 @@ func addStorage(spec *corev1.PodSpec, p *plan.Plan) {
 	if p.Workspace != nil {
 		workspace := workspaceOfWorkers(p)
 		if workspace.Exported {
-			emptyDir(workspaceVolume, workspace.Path, corev1.EmptyDirVolumeSource{})
+			mountExport(spec, workspaceVolume, workspace.Path)
 		} else {
 			mountClaim(spec, p.Workspace, workspace.Path)
 		}
@@ -108,7 +113,7 @@ func addStorage(spec *corev1.PodSpec, p *plan.Plan) {
 	}
 }
 
-// allowForSaving lets an evicted worker hand over its files after its ranks' grace period. A sidecar would
+// allowForSaving lets an evicted worker stage out after its ranks' grace period. A sidecar would
 // use that time to hold GPUs.
 func allowForSaving(worker *corev1.PodSpec, p *plan.Plan) {
 	if !hasSidecars(worker) {

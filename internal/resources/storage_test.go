@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/plan"
 	"mpigpu.dev/mpigpu/internal/resources"
@@ -23,7 +24,7 @@ func volumeAt(pod *corev1.Pod, folder string) *corev1.VolumeSource {
 	return nil
 }
 
-func TestACopiedWorkspace(t *testing.T) {
+func TestAnExportedWorkspace(t *testing.T) {
 	job := fixture.Job("workspace: {claimName: c, mode: Copied, mountPath: /w}, workingDir: /w/run")
 	job.Status.AvoidNodes = []string{"lost"}
 	objects := buildJob(t, job, true)
@@ -35,13 +36,24 @@ func TestACopiedWorkspace(t *testing.T) {
 		"{nodeSelectorTerms: [{matchExpressions: [{key: mpigpu.dev/quarantined, operator: DoesNotExist}]}]}")
 	wantYAML(t, launcher.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
 		"[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {mpigpu.dev/workspace: c}}}]")
-	wantYAML(t, volumeAt(worker, "/w"), "emptyDir: {}")
-	wantYAML(t, volumeAt(launcher, contract.RescueInLauncher), "emptyDir: {}")
-	wantYAML(t, []*int64{launcher.Spec.TerminationGracePeriodSeconds, worker.Spec.TerminationGracePeriodSeconds}, "[155, 150]")
+	wantYAML(t, volumeAt(worker, "/w"), "csi: {driver: workspace.mpigpu.dev}")
+	wantYAML(t, storageOf(t, worker), "volumes: [{path: /w, folder: .}]")
+	wantYAML(t, volumeAt(launcher, contract.RescueInLauncher), "null")
+	wantYAML(t, []*int64{launcher.Spec.TerminationGracePeriodSeconds, worker.Spec.TerminationGracePeriodSeconds}, "[155, null]")
 	wantYAML(t, worker.Spec.Containers[0].WorkingDir, "/w")
 	if plan := objects.ConfigMap.Data[contract.FilePlan]; !strings.Contains(plan, `"workingDir":"/w/run"`) {
 		t.Errorf("plan = %s", plan)
 	}
+}
+
+func TestAWorkerThatMountsALocalClaimFollowsIt(t *testing.T) {
+	job := fixture.Job("workspace: {claimName: c}")
+	job.Status.Workspace = &v1alpha1.WorkspaceStatus{Mode: v1alpha1.WorkspaceShared, SingleNode: true}
+	worker := buildJob(t, job, true).Pods[1]
+	wantYAML(t, volumeAt(worker, "/workspace"), "persistentVolumeClaim: {claimName: c}")
+	wantYAML(t, worker.Spec.SecurityContext.FSGroup, "65532")
+	wantYAML(t, worker.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+		"[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {mpigpu.dev/workspace: c}}}]")
 }
 
 func TestASitesClaimIsMountedAsItIs(t *testing.T) {

@@ -97,12 +97,15 @@ func mount(spec *corev1.PodSpec, volume corev1.Volume, at ...corev1.VolumeMount)
 	spec.Containers[0].VolumeMounts = append(spec.Containers[0].VolumeMounts, at...)
 }
 
+// hideGPUs is for a container that asked for none. CUDA images set the variable to "all", which would
+// show it every GPU of its node.
+var hideGPUs = corev1.EnvVar{Name: "NVIDIA_VISIBLE_DEVICES", Value: "void"}
+
 // workerEnv puts our variables first, so that the user's can refer to them.
 func workerEnv(user []corev1.EnvVar, group *plan.Group) []corev1.EnvVar {
 	ours := []corev1.EnvVar{fieldVariable("MPIGPU_NODE", "spec.nodeName")}
 	if group.GPUs == 0 && group.GPU.ClaimTemplate == "" {
-		// CUDA images set it to "all", which shows a pod that asked for none every GPU of its node.
-		ours = append(ours, corev1.EnvVar{Name: "NVIDIA_VISIBLE_DEVICES", Value: "void"})
+		ours = append(ours, hideGPUs)
 	}
 	ours = slices.DeleteFunc(ours, func(v corev1.EnvVar) bool {
 		return slices.ContainsFunc(user, func(u corev1.EnvVar) bool { return u.Name == v.Name })

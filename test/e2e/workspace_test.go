@@ -37,10 +37,10 @@ var _ = Describe("A workspace", func() {
 			Expect(d.read("run/logs/out")).To(HaveSuffix("two\ntwo\n1234\n"))
 			Expect(filepath.Glob(d.folder + "/run/out.*")).To(ConsistOf(d.folder + "/run/out.0"))
 		},
-		Entry("copied, under Open MPI 4", core, openMPI4, "{}"),
-		Entry("copied, under Open MPI 5", everyMPI[1], "{subPath: a/b}"),
-		Entry("copied, under MPICH", everyMPI[2], "{storageClassName: shared}"),
-		Entry("copied, under Intel MPI", intelMPI, "{}"),
+		Entry("exported, under Open MPI 4", openMPI4, "{}"),
+		Entry("exported, under Open MPI 5", everyMPI[1], "{subPath: a/b}"),
+		Entry("exported, under MPICH", everyMPI[2], "{storageClassName: shared}"),
+		Entry("exported, under Intel MPI", intelMPI, "{}"),
 		Entry("shared", openMPI4, "{mode: Shared, storageClassName: shared, subPath: a/b}"),
 	)
 
@@ -87,17 +87,47 @@ var _ = Describe("A workspace", func() {
 		Expect(j.output(ctx)).To(haveLines("saved", "saved"))
 	})
 
-	It("takes a large file there and back, and leaves out a volume inside it", func(ctx context.Context) {
+	It("takes a file larger than the launcher's memory, and shows a volume inside it", func(ctx context.Context) {
 		ns := newNamespace(ctx)
 		first := ns.submit(ctx, "first", `
 			nodes: 2
 			workspace: {}
 			volumes: [{name: v, emptyDir: {}}]
-			volumeMounts: [{name: v, mountPath: /workspace/volume}]
-			script: set -e; touch volume/file; ssh worker-1 '[ ! -e volume/file ] && head -c 1100M /dev/zero > large'; cksum large > sum`)
+			volumeMounts: [{name: v, mountPath: /workspace/in/volume}]
+			script: set -e; touch in/volume/file; ssh worker-1 '[ ! -e in/volume/file ] && head -c 1100M /dev/zero > large'; cksum large > sum`)
 		claim := first.await(ctx, v1alpha1.ReasonCompleted).Workspace.ClaimName
-		second := ns.submit(ctx, "second", fmt.Sprintf("workspace: {claimName: %s, mode: Copied}\nscript: cksum large | cmp - sum && ls", claim))
-		Expect(second.output(ctx)).To(HaveSuffix("\nlarge\nsum\n"))
+		second := ns.submit(ctx, "second", fmt.Sprintf("workspace: {claimName: %s, mode: Copied}\nscript: cksum large | cmp - sum && find . | sort", claim))
+		Expect(second.output(ctx)).To(HaveSuffix("\n.\n./in\n./large\n./sum\n"))
+	})
+
+	// The agent passes on the reads that its own start of such a program waits for.
+	It("runs a program that is in it, whatever the job sets for Go programs", func(ctx context.Context) {
+		j := submit(ctx, `
+			workspace: {}
+			env: [{name: GOMAXPROCS, value: "1"}, {name: GOGC, value: "1"}, {name: GOMEMLIMIT, value: 1MiB}]
+			setup: cp /bin/bash .
+			script: |
+			  #!/workspace/bash
+			  echo ran $BASH`)
+		Expect(j.output(ctx)).To(haveLines("ran /workspace/bash"))
+	})
+
+	It("lets no process hang when its server is cut off", Serial, Label("slow"), func(ctx context.Context) {
+		j := submit(ctx, `
+			workspace: {}
+			retries: {onDisruption: 0}
+			placement: {hosts: [node1]}
+			launcher: {pod: {spec: {nodeSelector: {kubernetes.io/hostname: node2}}}}
+			script: trap '' TERM; echo up; while echo more >> file; do :; done; echo "the write failed" > /proc/1/fd/1; sleep 600`)
+		j.await(ctx, v1alpha1.ReasonStarted)
+		j.awaitLog(ctx, "up")
+		DeferCleanup(cluster, "node", "restore", "node2")
+		cluster(ctx, "node", "cut", "node1", "node2")
+
+		Eventually(j.workers).WithContext(ctx).Should(noneAlive())
+		worker := j.workers(ctx)[0]
+		Expect(worker.Status.ContainerStatuses[0].State.Terminated.Message).To(ContainSubstring("nothing heard for 20s"))
+		j.kubectl(ctx, "delete", "pod", worker.Name, "--timeout=1m")
 	})
 
 	It("says when its claim gets no volume", func(ctx context.Context) {
@@ -123,7 +153,7 @@ var _ = Describe("Scratch", func() {
 		d := newDesk(ctx, restricted)
 		claim := d.submit(ctx, "first", "workspace: {}\nscript: echo input > data").await(ctx, v1alpha1.ReasonCompleted).Workspace.ClaimName
 		j := d.submit(ctx, "job", `
-			workspace: {mode: Copied, claimName: `+claim+`}
+			workspace: {mode: Exported, claimName: `+claim+`}
 			nodes: 2
 			walltime: 10s
 			scratch: {size: 1Gi, stageIn: [data], stageOut: [results]}

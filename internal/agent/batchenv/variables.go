@@ -23,6 +23,8 @@ type Worker struct {
 	Index int
 	// Folder is the container's working directory, which stands for the one that the job was submitted from.
 	Folder string
+	// Temp is the TMPDIR that it has already, if any.
+	Temp string
 	// GPUs are named as in CUDA_VISIBLE_DEVICES.
 	GPUs []string
 }
@@ -43,6 +45,7 @@ func (v *Vars) Number(value int, names ...string) { v.Text(strconv.Itoa(value), 
 // OfWorker returns the defaults for every process on a worker.
 func OfWorker(plan contract.Plan, w Worker) Vars {
 	var v Vars
+	w.Temp = cmp.Or(w.Temp, "/tmp")
 	if plan.Task != nil {
 		v.Number(plan.Task.Index, "MPIGPU_ARRAY_INDEX")
 	}
@@ -55,7 +58,7 @@ func OfWorker(plan contract.Plan, w Worker) Vars {
 		return v
 	}
 	v.Text(User(plan), "USER", "LOGNAME")
-	v.Text("/tmp", "TMPDIR")
+	v.Text(w.Temp, "TMPDIR")
 	if len(w.GPUs) > 0 {
 		v.Text(strings.Join(w.GPUs, ","), "CUDA_VISIBLE_DEVICES")
 	}
@@ -107,6 +110,11 @@ func (v *Vars) slurm(plan contract.Plan, w Worker) {
 
 	v.Text(plan.Host(w.Index), "SLURMD_NODENAME")
 	v.Number(w.Index, "SLURM_NODEID")
+	if plan.Scratch != nil {
+		v.Text(plan.Scratch.Path, "SLURM_TMPDIR")
+	} else {
+		v.Text(w.Temp, "SLURM_TMPDIR")
+	}
 	v.Number(cpus[w.Index], "SLURM_CPUS_ON_NODE")
 	v.Number(len(w.GPUs), "SLURM_GPUS_ON_NODE")
 	if len(w.GPUs) > 0 {

@@ -19,6 +19,8 @@ type Account struct {
 	OOMKill bool
 	// Interrupted says that the worker got SIGTERM.
 	Interrupted bool
+	// Unmounted says that it lost its exported workspace, so the work's last writes may have failed.
+	Unmounted bool
 	// Survivors says that some process outlived SIGKILL, as one does that is stuck in a driver.
 	Survivors bool
 }

@@ -35,7 +35,7 @@ const (
 	Release = "release@mpigpu.dev"
 	// Sign has worker-0 end its output files with the Lines. It fails if they lack some output.
 	Sign = "sign@mpigpu.dev"
-	// Keep has a released worker run on until it is told to terminate.
+	// Keep has a released worker run on for contract.KeepLimit, or until it is told to terminate.
 	Keep = "keep@mpigpu.dev"
 	// Succeeded tells a released worker that the work has.
 	Succeeded = "succeeded@mpigpu.dev"

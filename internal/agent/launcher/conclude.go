@@ -52,6 +52,9 @@ func explain(plan contract.Plan, cause contract.Report, replies []reply, output 
 		if r.Account.Interrupted {
 			return contract.Report{Outcome: contract.Interrupted, Worker: &r.worker}
 		}
+		if r.Account.Unmounted {
+			return contract.Report{Outcome: contract.NoWorkspace, Worker: &r.worker, Detail: "the workspace's mount ended during the work"}
+		}
 	}
 	ended := readOutput(plan, cause, output.all+"\n"+output.stderr)
 	report, failed := firstFailure(ended, replies)

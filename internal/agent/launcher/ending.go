@@ -125,8 +125,10 @@ func (l *launcher) finish(cause contract.Report, replies []reply) contract.Repor
 	steps := func() contract.Report {
 		l.work.Wait()
 		report := sum(l.output.lastWords())
-		report.Unsaved = l.save(replies, report.ExitCode() == 0)
+		report.Unsaved = l.stageOut(replies, report.ExitCode() == 0)
 		l.sign(&report)
+		l.syncWorkspace(&report)
+		l.files.log.finish(report)
 		return report
 	}
 	if !l.needsWorkers() {

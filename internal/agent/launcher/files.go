@@ -2,17 +2,18 @@ package launcher
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log"
+	"os"
 	"slices"
 	"sync"
 
 	"mpigpu.dev/mpigpu/internal/agent/control"
+	"mpigpu.dev/mpigpu/internal/agent/files/claim"
+	"mpigpu.dev/mpigpu/internal/agent/files/export"
 	"mpigpu.dev/mpigpu/internal/agent/outfile"
 	"mpigpu.dev/mpigpu/internal/agent/ssh"
-	"mpigpu.dev/mpigpu/internal/agent/workspace"
 	"mpigpu.dev/mpigpu/internal/contract"
 )
 
@@ -21,8 +22,10 @@ const maxRemarks = 100
 
 // files are the launcher's part in the job's workspace and output files.
 type files struct {
-	// claim is nil unless the workspace is copied.
-	claim  *workspace.Claim
+	// server is nil unless the workspace is exported.
+	server *export.Server
+	// log is nil unless the job has a workspace.
+	log    *storedLog
 	output outfile.Files
 
 	mu sync.Mutex
@@ -32,17 +35,26 @@ type files struct {
 }
 
 func (f *files) open(dir contract.Dir, plan contract.Plan) *contract.Report {
+	if plan.Workspace == nil {
+		return nil
+	}
+	f.log = newStoredLog()
+	log.SetOutput(io.MultiWriter(f.log, os.Stderr))
 	if !plan.Exports() {
 		return nil
 	}
 	folder := dir.Beside(contract.WorkspaceInLauncher)
 	var err error
-	if f.claim, err = workspace.OpenClaim(folder, outfile.InClaim(plan)); err != nil {
-		return &contract.Report{Outcome: contract.NoWorkspace, Detail: "the workspace cannot be read: " + err.Error()}
+	if f.server, err = export.NewServer(folder); err == nil && plan.Workspace.Kept {
+		err = claim.MakeKeptFolders(folder)
+	}
+	if err != nil {
+		return &contract.Report{Outcome: contract.NoWorkspace, Detail: "the workspace cannot be used: " + err.Error()}
 	}
 	if err := f.output.OpenInClaim(plan, folder); err != nil {
 		return &contract.Report{Outcome: contract.NoOutput, Detail: err.Error()}
 	}
+	f.log.store(func(stream io.Reader) error { return claim.AppendLog(folder, plan.Workspace.Log, stream) })
 	return nil
 }
 
@@ -59,22 +71,74 @@ func (f *files) remark(text string) {
 	}
 }
 
-// admit gives a worker its files, if it has a copy of the workspace, and attaches it.
+// admit gives a worker its workspace, if that is exported, and attaches it.
 func (l *launcher) admit(ctx context.Context, link *link) {
-	var err error
 	if l.plan.Exports() {
-		_, err = ssh.Call(ctx, link.client, control.FillCommand, func(worker ssh.Peer) error { return l.files.claim.Send(worker.Out, l.files.remark) })
+		go link.serveWorkspace(l.files.server)
+		// Attach must be answered at once, and a long setup may come first. Attach also tells of any failure.
+		_, _ = ssh.Call(ctx, link.client, control.ReadyCommand, nil)
 	}
 	link.attach()
-	// A worker that stops reading knows better why.
-	if err != nil && !errors.Is(err, ssh.ErrCut) && !errors.Is(err, io.EOF) {
-		link.attached.problem = &contract.Report{Outcome: contract.NoWorkspace, Detail: "the workspace could not be copied: " + err.Error()}
+	if l.files.log != nil && !l.plan.Exports() && link.worker == 0 && link.attached.problem == nil {
+		l.files.log.store(link.appendLog)
 	}
+}
+
+// serveWorkspace returns when the worker's mounts have ended. The worker reports if that is too early.
+func (l *link) serveWorkspace(server *export.Server) {
+	session, err := l.client.NewSession()
+	if err != nil {
+		return
+	}
+	defer session.Close()
+	// These fail only once the session has started.
+	requests, _ := session.StdoutPipe()
+	answers, _ := session.StdinPipe()
+	if session.Start(control.MountCommand) == nil {
+		_ = server.Serve(struct {
+			io.Reader
+			io.Writer
+			io.Closer
+		}{requests, answers, session})
+	}
+}
+
+// appendLog has the worker write the stored log, as the launcher does not mount a shared workspace.
+func (l *link) appendLog(stream io.Reader) error {
+	_, err := ssh.Call(context.Background(), l.client, control.LogCommand, func(worker ssh.Peer) error {
+		_, err := io.Copy(worker.Out, stream)
+		return err
+	})
+	return err
 }
 
 // needsWorkers reports whether the launcher has business with workers after their release.
 func (l *launcher) needsWorkers() bool {
-	return l.plan.Exports() || l.plan.StagesOut() || outfile.OnWorker(l.plan)
+	return l.plan.Workspace != nil || l.plan.StagesOut() || outfile.OnWorker(l.plan)
+}
+
+// syncWorkspace makes the job's files outlast a power cut, so that a success means that they are safe.
+// After a failure the workers of a shared workspace are not held for that.
+func (l *launcher) syncWorkspace(report *contract.Report) {
+	fail := func(worker *int, err error) {
+		if err != nil && report.Unsaved == nil {
+			report.Unsaved = &contract.Unsaved{Worker: worker, Detail: err.Error()}
+		}
+	}
+	switch {
+	case l.plan.Workspace == nil || !l.begun.Load():
+	case l.plan.Exports():
+		fail(nil, claim.Sync(l.dir.Beside(contract.WorkspaceInLauncher)))
+	case report.ExitCode() == 0:
+		errs := make([]error, l.plan.Workers())
+		onAll(l.links, func(link *link) reply {
+			_, errs[link.worker] = ssh.Call(context.Background(), link.client, control.SyncCommand, nil)
+			return reply{}
+		})
+		for worker, err := range errs {
+			fail(&worker, err)
+		}
+	}
 }
 
 // sign ends the output files with the launcher's remarks and, unless a script just chose its exit

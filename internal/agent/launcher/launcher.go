@@ -66,7 +66,7 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 		arrivals:  make(chan *link, plan.Workers()),
 		ends:      make(chan contract.Report, 1),
 	}
-	if plan.Saves() {
+	if plan.StagesOut() {
 		if err := holdLifeline(l.dir); err != nil {
 			return contract.Report{}, err
 		}
@@ -197,7 +197,7 @@ func (l *launcher) runWork(ctx context.Context) contract.Report {
 	log.Print(contract.StartingLine)
 	l.begun.Store(true)
 	defer l.delivered.Store(true)
-	stdout, stderr := l.files.output.Tee(l.output.streams())
+	stdout, stderr := l.files.output.Tee(l.output.streams(l.files.log))
 	return l.links[0].runWork(stdout, stderr, func() {
 		l.probe.markStarted()
 		l.watchNetwork()

@@ -17,9 +17,9 @@ type output struct {
 	writes, written atomic.Int64
 }
 
-// streams returns the writers for the work.
-func (o *output) streams() (stdout, stderr io.Writer) {
-	return outputStream{o, io.MultiWriter(&o.all, os.Stdout)}, outputStream{o, io.MultiWriter(&o.all, &o.stderr, os.Stderr)}
+// streams returns the writers for the work. stored may be nil.
+func (o *output) streams(stored *storedLog) (stdout, stderr io.Writer) {
+	return outputStream{o, io.MultiWriter(&o.all, stored.tee(os.Stdout))}, outputStream{o, io.MultiWriter(&o.all, &o.stderr, stored.tee(os.Stderr))}
 }
 
 // lastWords is the end of the work's output.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"mpigpu.dev/mpigpu/internal/agent/control"
 	"mpigpu.dev/mpigpu/internal/agent/ssh"
@@ -13,7 +14,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/transfer"
 )
 
-// rescue copies what could not be saved into the launcher's own pod, which holds no GPUs. A
+// rescue copies what could not be staged out into the launcher's own pod, which holds no GPUs. A
 // worker for whose scratch that fails too is kept.
 func (l *launcher) rescue(ctx context.Context, atRisk []*source, unsaved *contract.Unsaved) *contract.Unsaved {
 	var stuck []*link
@@ -46,26 +47,14 @@ func (l *launcher) rescueInto(ctx context.Context, s *source, folder string) err
 	defer tree.Close()
 	// A kubelet that runs short of disk would evict the pod, and all would be lost.
 	tree.MaxBytes = max(int64(disk.Bavail)*disk.Bsize/2, 1)
-	var commands []string
-	if s.refused != "" {
-		commands = append(commands, s.refused)
-	}
-	if l.plan.StagesOut() {
-		commands = append(commands, control.RescueCommand)
-	}
-	for _, command := range commands {
-		if err := l.call(ctx, s, command, func(worker ssh.Peer) error { return tree.Receive(ctx, worker.In, transfer.Receiver{}) }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return l.call(ctx, s, control.RescueCommand, func(worker ssh.Peer) error { return tree.Receive(ctx, worker.In, transfer.Receiver{}) })
 }
 
-// keep has workers stay, for the sake of their scratch.
+// keep has workers stay for contract.KeepLimit, so that the user can copy from their scratch.
 func (l *launcher) keep(links []*link, unsaved *contract.Unsaved) *contract.Unsaved {
 	for _, link := range links {
 		if l.plan.StagesOut() && link.ask(control.Keep, control.Request{}).problem == nil && unsaved.Kept == nil {
-			unsaved.Scratch, unsaved.Kept = true, &link.worker
+			unsaved.Scratch, unsaved.Kept, unsaved.KeptUntil = true, &link.worker, time.Now().Add(contract.KeepLimit)
 		}
 	}
 	return unsaved

@@ -21,17 +21,8 @@ type Files struct {
 	err error
 }
 
-// InClaim lists the output files that the launcher writes, by their paths in a copied workspace.
-func InClaim(plan contract.Plan) (paths []string) {
-	for _, name := range names(plan) {
-		if inClaim, ok := locate(plan, name); ok {
-			paths = append(paths, inClaim)
-		}
-	}
-	return paths
-}
-
-// OnWorker reports whether there are others, which worker-0 writes.
+// OnWorker reports whether worker-0 writes an output file. The launcher writes those that lie in an
+// exported workspace, so that they say why the job ended even if worker-0 is lost.
 func OnWorker(plan contract.Plan) bool {
 	for _, name := range names(plan) {
 		if _, inClaim := locate(plan, name); name != "" && !inClaim {
@@ -86,7 +77,7 @@ func (f *Files) open(
 	ours func(name string) (string, bool),
 ) error {
 	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	if plan.Attempt == 1 {
+	if plan.Attempt == 1 && plan.Batch != nil && !plan.Batch.Append {
 		flags |= os.O_TRUNC
 	}
 	for i, file := range []**os.File{&f.stdout, &f.stderr} {

@@ -29,6 +29,9 @@ type Command struct {
 	Merge bool
 	// Extra become the descriptors from 3 up.
 	Extra []*os.File
+	// Service marks a command that the others depend on, and that starts no children. Signal and
+	// Stop leave it alone.
+	Service bool
 	// Started, if set, is told the process ID.
 	Started func(pid int)
 }
@@ -39,6 +42,8 @@ type Supervisor struct {
 	mu sync.Mutex
 	// running has the children that have not been reaped. Each leads a process group.
 	running map[int]chan<- syscall.WaitStatus
+	// service is the process ID of the running Service, or 0.
+	service atomic.Int64
 	stopped bool
 	// patient is set by BePatient.
 	patient atomic.Bool
@@ -91,7 +96,9 @@ func (s *Supervisor) Signal(sig syscall.Signal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for pid := range s.running {
-		_ = syscall.Kill(-pid, sig) // It fails only if the group has just ended.
+		if !s.isService(pid) {
+			_ = syscall.Kill(-pid, sig) // It fails only if the group has just ended.
+		}
 	}
 }
 
@@ -113,7 +120,7 @@ func (s *Supervisor) start(path string, c Command, files [3]*os.File) (int, <-ch
 	for _, file := range slices.Concat(files[:], c.Extra) {
 		descriptors = append(descriptors, file.Fd())
 	}
-	pid, err := syscall.ForkExec(path, c.Argv, &syscall.ProcAttr{
+	pid, err := forkExec(path, c.Argv, &syscall.ProcAttr{
 		Env:   c.Env,
 		Files: descriptors,
 		Sys:   &syscall.SysProcAttr{Setsid: true},
@@ -123,6 +130,9 @@ func (s *Supervisor) start(path string, c Command, files [3]*os.File) (int, <-ch
 	}
 	ended := make(chan syscall.WaitStatus, 1)
 	s.running[pid] = ended
+	if c.Service {
+		s.service.Store(int64(pid))
+	}
 	return pid, ended, nil
 }
 
@@ -137,6 +147,7 @@ func (s *Supervisor) reap() {
 		}
 		if ended, ok := s.running[pid]; ok {
 			delete(s.running, pid)
+			s.service.CompareAndSwap(int64(pid), 0)
 			ended <- status
 		}
 	}

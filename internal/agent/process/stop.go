@@ -2,6 +2,7 @@ package process
 
 import (
 	"errors"
+	"slices"
 	"syscall"
 	"time"
 
@@ -16,33 +17,52 @@ const (
 
 var errStopped = errors.New("the worker has been released")
 
-// Stop ends every process below this one, in whatever process group, and starts no more. Given
-// a grace, they get SIGTERM that long before SIGKILL. It reports whether all are dead.
+// Stop ends every process below this one but a Service, in whatever process group, and starts no more.
+// Given a grace, they get SIGTERM that long before SIGKILL. It reports whether all are dead.
 func (s *Supervisor) Stop(grace time.Duration) bool {
 	s.mu.Lock()
 	s.stopped = true
 	s.mu.Unlock()
 
 	if grace > 0 {
-		signalAll(syscall.SIGTERM)
+		s.signalAll(syscall.SIGTERM)
 	}
-	for start := time.Now(); hasChildren(); time.Sleep(stopPoll) {
+	for start := time.Now(); s.hasWork(); time.Sleep(stopPoll) {
 		switch waited := time.Since(start); {
 		case waited > grace+killPatience:
 			return false
 		case waited >= grace:
-			signalAll(syscall.SIGKILL) // again and again, for those that were just forked
+			s.signalAll(syscall.SIGKILL) // again and again, for those that were just forked
 		}
 	}
 	return true
 }
 
-func signalAll(sig syscall.Signal) {
-	Walk(Descendants(), func(node *Node) { _ = syscall.Kill(node.PID, sig) }) // It may just have ended.
+// KillService ends the Service, if there is one. It takes no lock, since a start that waits for the
+// Service may hold that.
+func (s *Supervisor) KillService() {
+	if pid := s.service.Load(); pid != 0 {
+		_ = syscall.Kill(int(pid), syscall.SIGKILL) // It may just have ended.
+	}
 }
 
-// hasChildren asks the kernel, which unlike a reading of /proc cannot miss one that is forking.
-func hasChildren() bool {
+func (s *Supervisor) isService(pid int) bool { return s.service.Load() == int64(pid) }
+
+// work returns the processes below this one, but for the Service.
+func (s *Supervisor) work() []*Node {
+	return slices.DeleteFunc(Descendants(), func(node *Node) bool { return s.isService(node.PID) })
+}
+
+func (s *Supervisor) signalAll(sig syscall.Signal) {
+	Walk(s.work(), func(node *Node) { _ = syscall.Kill(node.PID, sig) }) // It may just have ended.
+}
+
+// hasWork prefers to ask the kernel, which cannot miss a process that is forking, but which also
+// counts the Service. A reading of /proc can miss one, but hardly twice.
+func (s *Supervisor) hasWork() bool {
+	if s.service.Load() != 0 {
+		return len(s.work()) > 0 || len(s.work()) > 0 //nolint:staticcheck // Each call reads /proc anew.
+	}
 	err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
 	return !errors.Is(err, unix.ECHILD)
 }

@@ -102,8 +102,8 @@ func (s *Scratch) copyFile(source, target string, info fs.FileInfo) error {
 }
 
 // Out copies the paths to stage out. It removes nothing, and replaces only what was there before the
-// work: merging says what becomes of a file that another worker has staged out too.
-func (s *Scratch) Out(ctx context.Context, merging transfer.Receiver) error {
+// work. If another worker has staged out a different file of one name, both are kept, with a notice.
+func (s *Scratch) Out(ctx context.Context, worker string, notice func(string)) error {
 	skip := outside(s.results())
 	from, err := s.open(s.Path, skip)
 	if err != nil {
@@ -129,7 +129,14 @@ func (s *Scratch) Out(ctx context.Context, merging transfer.Receiver) error {
 		_, err := os.Lstat(path.Join(s.Home, c.Path))
 		return c.Equal(c.Was) && err == nil
 	})
-	merging.Known = s.before
+	merging := transfer.Receiver{
+		Decide: transfer.Merge, Known: s.before, Label: "conflict-" + worker,
+		Done: func(c transfer.Change, now transfer.Entry) {
+			if now.Path != c.Path {
+				notice(fmt.Sprintf("warning: %q was written both by %s and elsewhere; %s's is kept as %q", c.Path, worker, worker, now.Path))
+			}
+		},
+	}
 	return errors.Join(unread, pipe(ctx, func(w io.Writer) error {
 		_, err := from.Send(w, changes)
 		return err

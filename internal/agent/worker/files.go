@@ -4,43 +4,44 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
+	"path"
 	"strings"
 	"sync/atomic"
-
-	gossh "golang.org/x/crypto/ssh"
+	"syscall"
 
 	"mpigpu.dev/mpigpu/internal/agent/control"
+	"mpigpu.dev/mpigpu/internal/agent/files/claim"
 	"mpigpu.dev/mpigpu/internal/agent/outfile"
 	"mpigpu.dev/mpigpu/internal/agent/scratch"
-	"mpigpu.dev/mpigpu/internal/agent/shim"
 	"mpigpu.dev/mpigpu/internal/agent/ssh"
-	"mpigpu.dev/mpigpu/internal/agent/workspace"
 	"mpigpu.dev/mpigpu/internal/contract"
 )
 
 // files are a worker's workspace, scratch and output files, as far as its job has them.
 type files struct {
-	copy    *workspace.Copy
+	storage contract.Storage
 	scratch scratch.Scratch
 	output  outfile.Files
 	// progress grows while files are being copied.
 	progress atomic.Int64
-	// used says that a session has run, and so may have written files.
-	used atomic.Bool
+	// mountAsked says that a launcher has asked for the exported workspace to be mounted, and
+	// unmounted that the mounts have ended since.
+	mountAsked, unmounted atomic.Bool
 	// kept says that scratch has results which are nowhere else.
 	kept atomic.Bool
 }
 
-func (w *worker) openCopy(ctx context.Context) (err error) {
-	w.files.copy, err = workspace.Open(ctx, workspace.Options{
-		Path: w.plan.Workspace.Path, Worker: w.Index, Progress: w.noteProgress,
-		DialFirst: func(ctx context.Context) (*gossh.Client, error) {
-			return shim.Connect(ctx, w.Dir, contract.Hostname(0))
-		},
-	})
-	return err
+// readStorage takes the worker's Storage out of the environment.
+func readStorage() (storage contract.Storage, err error) {
+	text, set := os.LookupEnv(contract.EnvStorage)
+	if !set {
+		return storage, nil
+	}
+	if err := json.Unmarshal([]byte(text), &storage); err != nil {
+		return storage, fmt.Errorf("reading %s: %w", contract.EnvStorage, err)
+	}
+	return storage, os.Unsetenv(contract.EnvStorage)
 }
 
 // noteProgress keeps startTimeout from ending a copy that goes on.
@@ -51,7 +52,7 @@ func (w *worker) noteProgress(int64) {
 	}
 }
 
-// getReady does all that comes before Attach, once the workspace has its files.
+// getReady does all that comes before Attach, once the workspace is mounted.
 func (w *worker) getReady(ctx context.Context, unfit error) {
 	defer close(w.ready)
 	if unfit == nil {
@@ -68,7 +69,7 @@ func (w *worker) getReady(ctx context.Context, unfit error) {
 
 // arrangeFiles returns an unfitError.
 func (w *worker) arrangeFiles(ctx context.Context) error {
-	if err := enter(w.plan.Workspace); err != nil {
+	if err := enter(w.plan.Workspace, w.files.storage.Volumes); err != nil {
 		return unfitError{contract.NoWorkspace, fmt.Errorf("the working directory cannot be made: %w", err)}
 	}
 	if w.Index == 0 {
@@ -93,18 +94,29 @@ func (w *worker) arrangeFiles(ctx context.Context) error {
 	return nil
 }
 
-// enter goes to a working directory inside the workspace, and makes it if need be.
-func enter(w *contract.Workspace) error {
+// enter goes to the working directory, and makes it if need be. The one in which the container
+// started may have been covered by a mount since.
+func enter(w *contract.Workspace, volumes []contract.Volume) error {
 	if w == nil {
 		return nil
 	}
-	if _, inside := w.Locate("."); !inside {
-		return nil
+	for _, volume := range volumes {
+		for link := range volume.Links {
+			if err := os.MkdirAll(path.Join(volume.Path, path.Dir(link)), 0o777); err != nil {
+				return err
+			}
+		}
 	}
-	if err := os.MkdirAll(w.WorkingDir, 0o777); err != nil {
+	folder, err := syscall.Getwd()
+	if relative, inside := w.Locate("."); inside {
+		folder = path.Join(w.Path, relative)
+	} else if err != nil {
 		return err
 	}
-	return os.Chdir(w.WorkingDir)
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return err
+	}
+	return os.Chdir(folder)
 }
 
 // call is the worker's end of an ssh.Call.
@@ -112,63 +124,34 @@ type call func(peer ssh.Peer, notice func(string)) error
 
 // fileCall returns what serves a command about files, or nil if this job has no such command.
 func (w *worker) fileCall(ctx context.Context, command string) call {
-	f := &w.files
-	switch copies, stagesOut := w.plan.Exports(), w.plan.StagesOut(); {
-	case copies && command == control.FillCommand:
-		return func(launcher ssh.Peer, _ func(string)) error {
-			var unfit error
-			if err := f.copy.Fill(ctx, launcher.In); err != nil {
-				unfit = unfitError{contract.NoWorkspace, fmt.Errorf("the workspace could not be copied: %w", err)}
+	f, workspace := &w.files, w.plan.Workspace
+	switch shared, stagesOut := workspace != nil && !workspace.Exported, w.plan.StagesOut(); {
+	case w.plan.Exports() && command == control.ReadyCommand:
+		return func(ssh.Peer, func(string)) error {
+			select {
+			case <-w.ready:
+			case <-ctx.Done():
 			}
-			w.getReady(context.WithoutCancel(ctx), unfit)
-			return nil // Attach tells.
+			return nil
 		}
-	case copies && command == control.PullCommand:
-		return f.copy.ServePull
-	case copies && command == control.PushCommand:
-		return f.copy.ServePush
-	case copies && command == control.CollectCommand:
-		return f.collect
-	case copies && (command == control.GatherCommand || command == control.SalvageCommand):
-		return func(launcher ssh.Peer, notice func(string)) error {
-			return f.copy.Offer(ctx, launcher.Out, command == control.SalvageCommand, notice)
+	case shared && command == control.LogCommand:
+		return func(launcher ssh.Peer, _ func(string)) error {
+			if workspace.Kept { // An empty folder then covers the records in the workspace itself.
+				name, _ := contract.Below(contract.WorkspaceRecords, workspace.Log)
+				return claim.AppendLog(w.Dir.Records(), name, launcher.In)
+			}
+			return claim.AppendLog(workspace.Path, workspace.Log, launcher.In)
 		}
+	case shared && command == control.SyncCommand:
+		return func(ssh.Peer, func(string)) error { return claim.Sync(workspace.Path) }
 	case stagesOut && command == control.StageOutCommand:
 		return func(launcher ssh.Peer, notice func(string)) error {
 			_ = json.NewEncoder(launcher.Out).Encode(f.scratch.Missing()) // Strings always encode.
-			return f.scratch.Out(ctx, workspace.Merging(contract.Hostname(w.Index), notice))
+			return f.scratch.Out(ctx, contract.Hostname(w.Index), notice)
 		}
 	case stagesOut && command == control.RescueCommand:
 		return func(launcher ssh.Peer, _ func(string)) error { return f.scratch.Rescue(launcher.Out) }
 	default:
 		return nil
 	}
-}
-
-func (f *files) collect(_ ssh.Peer, notice func(string)) error {
-	if !f.used.Load() {
-		return nil
-	}
-	notices, err := f.copy.Push()
-	for _, text := range notices {
-		notice(text)
-	}
-	return err
-}
-
-// borrowFiles gives a session worker-0's files, and returns the way to give back what it has written.
-func (w *worker) borrowFiles(log io.Writer) (giveBack func(), err error) {
-	if !w.plan.Syncs() || w.Index == 0 {
-		return func() {}, nil
-	}
-	if err := w.files.copy.Pull(); err != nil {
-		return nil, fmt.Errorf("getting the workspace's files from %s: %w", contract.Hostname(0), err)
-	}
-	w.files.used.Store(true)
-	return func() {
-		notices, err := w.files.copy.Push()
-		for _, notice := range workspace.Outcome(w.Index, notices, err) {
-			fmt.Fprintf(log, "mpigpu: %s\n", notice)
-		}
-	}, nil
 }

@@ -38,7 +38,10 @@ type preparation struct {
 func (w *worker) prepare(ctx context.Context) {
 	p := &w.prepared
 	p.job = mpi.Job{Dir: w.Dir, Plan: w.plan}
-	p.env = startEnvironment(os.Environ(), w.Dir, w.plan, w.Index, inspectAccount())
+	if p.env, p.unfit = w.keptEnvironment(os.Environ()); p.unfit != nil {
+		return
+	}
+	p.env = startEnvironment(p.env, w.Dir, w.plan, w.Index, inspectAccount())
 	if p.env, p.unfit = w.batchEnvironment(p.env); p.unfit != nil {
 		return
 	}

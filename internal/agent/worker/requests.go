@@ -95,9 +95,6 @@ func (w *worker) onHeartbeat(now time.Time) {
 
 func (w *worker) release() control.Account {
 	w.released.Store(true)
-	if w.plan.Exports() {
-		w.files.copy.Seal()
-	}
 	// This comes first, so that the ranks that the release ends are not taken for the cause.
 	account := w.ending.ranks.Account()
 	for _, failure := range []*control.Failure{account.Failure, account.Suspect} {
@@ -108,5 +105,6 @@ func (w *worker) release() control.Account {
 	account.Sessions, account.Interrupted = int(w.sessions.Load()), w.interrupted.Load()
 	account.OOMKill = w.connected.Load() && w.oom.note(oomKills(os.DirFS("/")), time.Now())
 	account.Survivors = !w.ending.stop(control.ReleaseGrace)
+	account.Unmounted = w.files.unmounted.Load()
 	return account
 }

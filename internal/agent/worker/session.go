@@ -26,6 +26,10 @@ func (w *worker) Session(ctx context.Context, s ssh.Session) contract.Exit {
 		}
 		return contract.Exit{}
 	}
+	if s.Command == control.MountCommand && w.plan.Exports() && !w.files.mountAsked.Swap(true) {
+		w.mountWorkspace(ctx, s)
+		return contract.Exit{}
+	}
 	if serve := w.fileCall(ctx, s.Command); serve != nil {
 		return ssh.Answer(s, serve)
 	}
@@ -33,11 +37,6 @@ func (w *worker) Session(ctx context.Context, s ssh.Session) contract.Exit {
 		return fail(errors.New("the job has not started"))
 	}
 	w.sessions.Add(1)
-	giveBack, err := w.borrowFiles(s.Stderr)
-	if err != nil {
-		return fail(err)
-	}
-	defer giveBack()
 
 	p := &w.prepared
 	command := process.Command{Argv: []string{shell, "-c", s.Command}, Env: p.env, Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr}

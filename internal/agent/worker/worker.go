@@ -95,6 +95,9 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 	if w.plan, err = jobfiles.ReadPlan(w.Dir); err != nil {
 		return contract.Report{}, err
 	}
+	if w.files.storage, err = readStorage(); err != nil {
+		return contract.Report{}, err
+	}
 	w.announce(ctx)
 	if w.processes, err = process.NewSupervisor(); err != nil {
 		return contract.Report{}, err
@@ -109,14 +112,9 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 	}
 
 	w.silence = time.NewTimer(w.plan.StartTimeout)
-	if w.plan.Exports() {
-		if err := w.openCopy(ctx); err != nil {
-			return contract.Report{}, err
-		}
-	}
 	go func() {
 		// The port opens last: a launcher that was let in during a long setup would take the wait for silence.
-		// With a copied workspace it must come first, and waits in control.FillCommand.
+		// An exported workspace needs the launcher first, which then waits in control.ReadyCommand.
 		if !w.plan.Exports() {
 			w.getReady(ctx, nil)
 		}
@@ -130,14 +128,28 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 	}()
 
 	report := w.await(signals)
+	// No launcher serves the workspace any more. Processes that wait for it cannot be killed until this fails their calls.
+	w.processes.KillService()
 	w.ending.stop(cutOffGrace)
 	if w.files.kept.Load() && !w.interrupted.Load() {
-		log.Printf("%s runs on until it is deleted, as %s has files that could not be staged out.", contract.Hostname(w.Index), w.plan.Scratch.Path)
-		for sig := syscall.Signal(0); !isStopSignal(sig); {
-			sig, _ = (<-signals).(syscall.Signal)
-		}
+		w.keepScratch(signals)
 	}
 	return report, nil
+}
+
+// keepScratch keeps the pod, and so its scratch, for as long as its GPUs can be spared.
+func (w *worker) keepScratch(signals <-chan os.Signal) {
+	log.Printf("%s runs on for %s, as %s has files that could not be staged out.", contract.Hostname(w.Index), contract.KeepLimit, w.plan.Scratch.Path)
+	for limit := time.After(contract.KeepLimit); ; {
+		select {
+		case <-limit:
+			return
+		case received := <-signals:
+			if sig, _ := received.(syscall.Signal); isStopSignal(sig) {
+				return
+			}
+		}
+	}
 }
 
 // announce does not wait until the worker is ready, as the launcher's way here takes a moment too.

@@ -65,7 +65,7 @@ func Install(dir contract.Dir) error {
 // Enable returns a script's environment. family is that of its mpirun, if it has one yet.
 func Enable(env []string, dir contract.Dir, plan contract.Plan, family mpi.Family) []string {
 	_, wrapped := family.(mpi.Wrapped)
-	if wrapped || plan.MPIExec != "" || (plan.HasStandIns() || plan.Syncs()) && family != nil {
+	if wrapped || plan.MPIExec != "" || plan.HasStandIns() && family != nil {
 		env = environ.With(env, "PATH", dir.Wrappers()+":"+environ.Get(env, "PATH"))
 	} else if family != nil {
 		return env

@@ -11,11 +11,11 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 
 	"mpigpu.dev/mpigpu/internal/agent/caller"
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
 	"mpigpu.dev/mpigpu/internal/agent/process"
-	"mpigpu.dev/mpigpu/internal/agent/workspace"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/environ"
 	"mpigpu.dev/mpigpu/internal/mpi"
@@ -62,7 +62,7 @@ func Run(ctx context.Context, dir contract.Dir, name string, args []string) erro
 	if family, wrapped := family.(mpi.Wrapped); wrapped {
 		own = slices.Concat(family.ScriptArgs(dir, own, worker.Changed(env)), own)
 	}
-	return workspace.Exec(ctx, dir, plan, path, slices.Concat([]string{name}, own, program), env)
+	return syscall.Exec(path, slices.Concat([]string{name}, own, program), env)
 }
 
 // readHostfile leaves a pipe unread, and any error for mpirun to report.

@@ -1,0 +1,90 @@
+package launcher
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mpigpu.dev/mpigpu/internal/agent/control"
+	"mpigpu.dev/mpigpu/internal/agent/ssh"
+	"mpigpu.dev/mpigpu/internal/contract"
+)
+
+// source is a released worker, and what became of its scratch.
+type source struct {
+	*link
+
+	// missing are the paths to stage out that it did not make.
+	missing []string
+	// err says why staging out failed.
+	err error
+}
+
+func (s *source) lost() bool { return errors.Is(s.err, ssh.ErrCut) }
+
+// stageOut has the released workers copy their results from scratch, and says what they could not.
+// They take turns, since each must see what the others have put in the folder that they share.
+func (l *launcher) stageOut(replies []reply, succeeded bool) *contract.Unsaved {
+	if !l.begun.Load() || !l.plan.StagesOut() {
+		return nil
+	}
+	ctx := context.Background()
+	sources := make([]*source, len(l.links))
+	for i, link := range l.links {
+		s := &source{link: link, err: ssh.ErrCut}
+		if sources[i] = s; replies[i].problem == nil {
+			s.err = l.call(ctx, s, control.StageOutCommand, func(worker ssh.Peer) error { return json.NewDecoder(worker.In).Decode(&s.missing) })
+		}
+	}
+	unsaved, atRisk := judgeStaging(*l.plan.Scratch, sources, succeeded, l.files.remark)
+	if len(atRisk) > 0 {
+		unsaved = l.rescue(ctx, atRisk, unsaved)
+	}
+	return unsaved
+}
+
+func (l *launcher) call(ctx context.Context, s *source, command string, talk func(ssh.Peer) error) error {
+	notices, err := ssh.Call(ctx, s.client, command, talk)
+	for _, notice := range notices {
+		l.files.remark(notice)
+	}
+	return err
+}
+
+// judgeStaging says what was not staged out, if anything, and whose files must be rescued.
+func judgeStaging(scratch contract.Scratch, sources []*source, succeeded bool, remark func(string)) (unsaved *contract.Unsaved, atRisk []*source) {
+	note := func(u contract.Unsaved) {
+		remark("warning: " + u.String())
+		if unsaved == nil || u.Scratch && !unsaved.Scratch {
+			unsaved = &u
+		}
+	}
+	for _, s := range sources {
+		switch {
+		case s.lost():
+			note(contract.Unsaved{Worker: &s.worker, Detail: "the worker was lost, and with it the files in its scratch"})
+		case s.err != nil:
+			note(contract.Unsaved{Worker: &s.worker, Detail: s.err.Error(), Scratch: true})
+			atRisk = append(atRisk, s)
+		}
+	}
+	present := slices.DeleteFunc(slices.Clone(sources), (*source).lost)
+	for _, name := range scratch.StageOut {
+		var lacking []string
+		for _, s := range present {
+			if slices.Contains(s.missing, name) {
+				lacking = append(lacking, contract.Hostname(s.worker))
+			}
+		}
+		if succeeded && len(lacking) == len(sources) {
+			note(contract.Unsaved{Detail: fmt.Sprintf("no worker made %q in %s", name, scratch.Path), Scratch: true})
+			atRisk = present
+		} else if len(lacking) > 0 {
+			remark(fmt.Sprintf("there is no %q to stage out on %s", name, strings.Join(lacking, ", ")))
+		}
+	}
+	return unsaved, atRisk
+}

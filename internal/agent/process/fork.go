@@ -1,0 +1,33 @@
+package process
+
+import (
+	"math"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"syscall"
+)
+
+// forking lets one forkExec run at a time, since changing the collector's settings stops the world.
+var forking sync.Mutex
+
+// keepRunningWhileForking leaves a processor for the other goroutines, and turns off what else could
+// stop the world: the memory limit, and the runtime's own changes to GOMAXPROCS. The user's variables
+// reach the agent too, and may have set either.
+var keepRunningWhileForking = sync.OnceFunc(func() {
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2))
+	debug.SetMemoryLimit(math.MaxInt64)
+})
+
+// forkExec is syscall.ForkExec for a program that may lie in an exported workspace.
+//
+// Go's vfork keeps its thread from being preempted until the kernel has read the program, and the
+// reads of an exported workspace pass through this very process. A garbage collection would wait for
+// that thread with all goroutines stopped, for ever.
+func forkExec(path string, argv []string, attr *syscall.ProcAttr) (pid int, err error) {
+	forking.Lock()
+	defer forking.Unlock()
+	keepRunningWhileForking()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	return syscall.ForkExec(path, argv, attr)
+}
