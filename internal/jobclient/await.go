@@ -123,7 +123,8 @@ func (c *Client) WaitUntilFinished(ctx context.Context, t Target) error {
 
 func (t Target) waitsFor() string {
 	state := t.State()
-	if state.Phase == "" || state.Stale {
+	_, sending := t.Object().GetAnnotations()[v1alpha1.AnnotationSending]
+	if state.Phase == "" || state.Stale || state.Reason == v1alpha1.ReasonAwaitingFiles && !sending {
 		return "Waiting for the operator to see the job."
 	}
 	return fmt.Sprintf("%s (%s): %s", state.Phase, state.Reason, state.Message)

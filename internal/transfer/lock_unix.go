@@ -5,16 +5,17 @@ package transfer
 import (
 	"errors"
 	"os"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // TryLock locks an open file or folder until it is closed, or until the process ends. It returns
 // false and no error if somebody else has the lock, and an error if the file system has no locks.
-func TryLock(file *os.File) (bool, error) { return tryLock(file, syscall.LOCK_EX) }
+func TryLock(file *os.File) (bool, error) { return tryLock(file, unix.LOCK_EX) }
 
 func tryLock(file *os.File, kind int) (bool, error) {
-	err := syscall.Flock(int(file.Fd()), kind|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
+	err := unix.Flock(int(file.Fd()), kind|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
 		return false, nil
 	}
 	return err == nil, err
@@ -22,13 +23,12 @@ func tryLock(file *os.File, kind int) (bool, error) {
 
 // markInUse locks a partial file. The lock outlasts the closing of the file, until release is called.
 func markInUse(file *os.File) (release func()) {
-	held, err := syscall.Dup(int(file.Fd()))
+	held, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return func() {}
 	}
-	syscall.CloseOnExec(held)
 	_, _ = TryLock(file) // Where there are no locks, isInUse is always true.
-	return func() { _ = syscall.Close(held) }
+	return func() { _ = unix.Close(held) }
 }
 
 // isInUse reports whether a partial file may still have a writer.
@@ -38,6 +38,6 @@ func isInUse(folder *os.Root, name string) bool {
 		return true
 	}
 	defer file.Close()
-	locked, _ := tryLock(file, syscall.LOCK_SH)
+	locked, _ := tryLock(file, unix.LOCK_SH)
 	return !locked
 }

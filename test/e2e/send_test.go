@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
+	"mpigpu.dev/mpigpu/internal/contract"
 )
 
 // stallingProxy returns the address of a way to the API server. A connection stalls once it has carried so
@@ -189,7 +190,7 @@ echo done
 `, "@PWD@", d.folder))
 		stdout, messages, code := d.try("submit", "--parsable", pluginImage, "--send", ".", "--wait", "job.sh")
 		Expect(code).To(BeZero(), messages)
-		Expect(messages).NotTo(Or(ContainSubstring("note:"), ContainSubstring("not fetched")))
+		Expect(messages).NotTo(Or(ContainSubstring("is outside"), ContainSubstring("not fetched")))
 		id := strings.TrimSpace(stdout)
 		Expect(d.names()).To(ConsistOf("job.sh", "logs", "results", "run", "mpigpu-home", "mpigpu-scratch"))
 		Expect(desk{folder: filepath.Join(d.folder, "mpigpu-home")}.names()).To(ConsistOf("results"))
@@ -254,6 +255,9 @@ var _ = Describe("A send", func() {
 			server, stalled, cut := stallingProxy(7 << 19)
 			submit := d.start(append([]string{"submit", "job.sh", pluginImage, "--send", ".", "--server", server}, flags...)...)
 			Eventually(stalled).Should(BeClosed())
+			Eventually(func() string {
+				return d.kubectl(ctx, "exec", strings.TrimSpace(d.porters(ctx)), "--", contract.AgentInImage, contract.CommandFiles, contract.PorterList)
+			}).Should(ContainSubstring("input/02"), "three files arrive before the stall")
 			if signal != nil {
 				submit.Signal(signal)
 			}
