@@ -91,26 +91,6 @@ func Diff(from, to Manifest) []Change {
 	return append(removals, others...)
 }
 
-// RemovalsLast reorders the changes of a Diff, so that a stream that is cut short has not removed a file
-// whose successor is yet to come. What a folder held still goes before a file takes its place.
-func RemovalsLast(changes []Change) []Change {
-	replaced := map[string]bool{}
-	for _, c := range changes {
-		if c.Was.Kind == Folder && c.Kind != Folder && c.Kind != Nothing {
-			replaced[c.Path] = true
-		}
-	}
-	var first, last []Change
-	for _, c := range changes {
-		if c.Kind == Nothing && !within(c.Path, func(path string) bool { return replaced[path] }) {
-			last = append(last, c)
-		} else {
-			first = append(first, c)
-		}
-	}
-	return append(first, last...)
-}
-
 // Bytes is the size of the files that the changes bring.
 func Bytes(changes []Change) (total int64) {
 	for _, c := range changes {

@@ -47,7 +47,7 @@ func TestAFileHasNoNameWhileItArrives(t *testing.T) {
 	_ = probe.Close()
 
 	var stream bytes.Buffer
-	if _, err := treeIn(t, t.TempDir(), map[string][]byte{"large": make([]byte, 3*chunk)}).Send(&stream, []Change{{Entry: Entry{Path: "large", Kind: File}}}); err != nil {
+	if err := treeIn(t, t.TempDir(), map[string][]byte{"large": make([]byte, 3*chunk)}).Send(&stream, []Change{{Entry: Entry{Path: "large", Kind: File}}}); err != nil {
 		t.Fatal(err)
 	}
 	var looks int
@@ -72,7 +72,7 @@ func TestAScanRemovesOnlyAbandonedPartialFiles(t *testing.T) {
 	defer markInUse(file)()
 	_ = file.Close() // A receiver closes it before it renames it.
 
-	if found, err := tree.Scan(t.Context(), nil); err != nil || len(found) > 0 || !slices.Equal(namesIn(t, dir), []string{arriving}) {
+	if found, err := tree.Scan(t.Context()); err != nil || len(found) > 0 || !slices.Equal(namesIn(t, dir), []string{arriving}) {
 		t.Errorf("the scan found %v (%v), and left %q", found, err, namesIn(t, dir))
 	}
 }

@@ -35,7 +35,7 @@ func TestRandomTrees(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			there, here, mirror := newTree(t, nil), newTree(t, nil), newTree(t, nil)
 			scribble(t, there, random, "base")
-			base := scan(t, there, nil)
+			base := scan(t, there)
 			for _, tree := range []*Tree{here, mirror} {
 				check(t, tree.Receive(t.Context(), streamOf(t, there, Diff(nil, base)), Receiver{}))
 			}
@@ -43,7 +43,7 @@ func TestRandomTrees(t *testing.T) {
 			scribble(t, here, random, "new")
 			theirs, ours := readFiles(t, there.root.Name()), readFiles(t, here.root.Name())
 			for _, tree := range []*Tree{here, mirror} {
-				check(t, tree.Receive(t.Context(), streamOf(t, there, Diff(base, scan(t, there, base))), Receiver{Decide: Merge}))
+				check(t, tree.Receive(t.Context(), streamOf(t, there, Diff(base, scan(t, there))), Receiver{Decide: Merge}))
 			}
 
 			wantFiles(t, mirror, theirs)

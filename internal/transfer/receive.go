@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"path"
-	"sync"
 )
 
 // Receiver says how changes are taken in. The zero Receiver makes them all.
@@ -14,10 +13,8 @@ type Receiver struct {
 	// Decide, if set, judges each change, once its content has arrived, against what is here at that
 	// moment. If a file or a link stands where the path needs a folder, here is that one.
 	Decide func(c Change, here Entry) Verdict
-	// Known saves reading what is here, as it does for Scan.
+	// Known saves reading a file that is surely still as it is in this earlier Scan.
 	Known Manifest
-	// Lock, if set, is held from the look at what is here until the change is made.
-	Lock sync.Locker
 	// Label goes into the name of what is put beside something else: NAME.LABEL-1a2b3c4d.
 	Label string
 	// Done, if set, is told of each change that was made, and of the entry that it led to. That has
@@ -26,18 +23,12 @@ type Receiver struct {
 }
 
 // Receive makes the changes of a stream. One that cannot be made leads to an IncompleteError, and stops
-// only the removals after it. If more follows in the stream, it must be a bufio.Reader.
+// no other. If more follows in the stream, it must be a bufio.Reader.
 func (t *Tree) Receive(ctx context.Context, stream io.Reader, r Receiver) error {
-	var (
-		omitted       omissions
-		failedToWrite bool
-	)
+	var omitted omissions
 	r.Label = cmp.Or(r.Label, "other")
 	err := records(stream, t.budget(), func(d decoder, c Change) error {
 		t.progress(0)
-		if c.Kind == Nothing && failedToWrite {
-			return ctx.Err()
-		}
 		a := arrival{Tree: t, Receiver: r, Change: c}
 		defer a.discard()
 		refusal := a.begin()
@@ -57,7 +48,6 @@ func (t *Tree) Receive(ctx context.Context, stream io.Reader, r Receiver) error 
 		}
 		if refusal != nil && !errors.Is(refusal, errSkipped) {
 			omitted.add(c.Path, refusal)
-			failedToWrite = failedToWrite || c.Kind != Nothing
 		}
 		return ctx.Err()
 	})
@@ -119,10 +109,6 @@ func (a *arrival) finish(ctx context.Context) error {
 		if err := a.file.complete(a.Entry); err != nil {
 			return err
 		}
-	}
-	if a.Lock != nil {
-		a.Lock.Lock()
-		defer a.Lock.Unlock()
 	}
 	here, err := a.firstNonFolder(a.Path)
 	if err = cmp.Or(err, ctx.Err()); err != nil {

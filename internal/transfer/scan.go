@@ -11,15 +11,12 @@ import (
 	"syscall"
 )
 
-// Scan describes the tree. It checks the limits before it reads any file, and reads none that it
-// can tell is still as in known, which may be nil. It removes the partial files that a killed
-// Receive has left in the folders that it visits.
-//
-// With an IncompleteError the manifest is still of use: what could not be read is as in known, so
-// that it does not pass for removed.
-func (t *Tree) Scan(ctx context.Context, known Manifest) (Manifest, error) {
-	found := make(Manifest, len(known))
-	w := walk{Tree: t, budget: t.budget(), unread: map[string]bool{}, visit: func(e Entry) error {
+// Scan describes the tree. It checks the limits before it reads any file, and removes the partial
+// files that a killed Receive has left in the folders that it visits. With an IncompleteError the
+// manifest has all that could be read.
+func (t *Tree) Scan(ctx context.Context) (Manifest, error) {
+	found := Manifest{}
+	w := walk{Tree: t, budget: t.budget(), visit: func(e Entry) error {
 		found[e.Path] = e
 		return ctx.Err()
 	}}
@@ -27,7 +24,7 @@ func (t *Tree) Scan(ctx context.Context, known Manifest) (Manifest, error) {
 		return nil, err
 	}
 	for name, e := range found {
-		e, err := t.withSum(ctx, e, known[name])
+		e, err := t.withSum(ctx, e, Entry{})
 		switch {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
@@ -36,13 +33,6 @@ func (t *Tree) Scan(ctx context.Context, known Manifest) (Manifest, error) {
 			w.omit(name, err)
 		default:
 			found[name] = e
-		}
-	}
-	if len(w.unread) > 0 {
-		for name, e := range known {
-			if within(name, func(above string) bool { return w.unread[above] }) {
-				found[name] = e
-			}
 		}
 	}
 	return found, w.omitted.err()
@@ -65,7 +55,6 @@ type walk struct {
 	visit   func(Entry) error
 	budget  budget
 	omitted omissions
-	unread  map[string]bool
 }
 
 func (w *walk) all() error {
@@ -131,7 +120,6 @@ func (w *walk) omit(path string, err error) {
 			w.Special(path)
 		}
 	default:
-		w.unread[path] = true
 		w.omitted.add(path, err)
 	}
 }

@@ -2,25 +2,25 @@ package transfer
 
 import "io"
 
-// Send streams changes for Receive, and returns them as they were sent: a file goes as it is by
-// then, and not at all if it has been removed. With an IncompleteError the stream is still whole.
-func (t *Tree) Send(w io.Writer, changes []Change) (sent []Change, err error) {
-	s := sender{walk: walk{Tree: t, unread: map[string]bool{}}, stream: newEncoder(w)}
+// Send streams changes for Receive. A file goes as it is by then, and not at all if it has been
+// removed. With an IncompleteError the stream is still whole.
+func (t *Tree) Send(w io.Writer, changes []Change) error {
+	s := sender{walk: walk{Tree: t}, stream: newEncoder(w)}
 	for _, c := range changes {
-		if c, ok, err := s.send(c); err != nil {
-			return sent, err
-		} else if ok {
-			if sent = append(sent, c); t.Sent != nil {
-				t.Sent(c)
-			}
+		sent, ok, err := s.send(c)
+		if err != nil {
+			return err
+		}
+		if ok && t.Sent != nil {
+			t.Sent(sent)
 		}
 	}
-	return sent, s.end()
+	return s.end()
 }
 
 // SendAll streams the whole tree, without keeping a list of it.
 func (t *Tree) SendAll(w io.Writer) error {
-	s := sender{walk: walk{Tree: t, budget: t.budget(), unread: map[string]bool{}}, stream: newEncoder(w)}
+	s := sender{walk: walk{Tree: t, budget: t.budget()}, stream: newEncoder(w)}
 	s.visit = func(e Entry) error {
 		_, _, err := s.send(Change{Entry: e})
 		return err

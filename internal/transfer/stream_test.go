@@ -73,7 +73,7 @@ func TestABadPathIsNamedAndStopsNoOther(t *testing.T) {
 
 func TestABrokenStreamLeavesFilesWhole(t *testing.T) {
 	from, to := newTree(t, files{"a": "new text"}), newTree(t, files{"a": "old"})
-	whole := streamOf(t, from, Diff(nil, scan(t, from, nil))).Bytes()
+	whole := streamOf(t, from, Diff(nil, scan(t, from))).Bytes()
 
 	damaged := bytes.Replace(whole, []byte("new text"), []byte("new test"), 1)
 	if err := to.Receive(t.Context(), bytes.NewReader(damaged), Receiver{}); err == nil {
@@ -92,14 +92,14 @@ func TestABrokenStreamLeavesFilesWhole(t *testing.T) {
 
 func TestATreeThatIsTooLargeIsRefusedUnread(t *testing.T) {
 	from, to := newTree(t, files{"a": "123", "b": "456"}), newTree(t, nil)
-	stream := streamOf(t, from, Diff(nil, scan(t, from, nil)))
+	stream := streamOf(t, from, Diff(nil, scan(t, from)))
 	from.MaxBytes, to.MaxBytes = 5, 5
 	from.Progress = func(n int64) {
 		if n > 0 {
 			t.Error("a file was read")
 		}
 	}
-	_, err := from.Scan(t.Context(), nil)
+	_, err := from.Scan(t.Context())
 	for _, err := range []error{err, to.Receive(t.Context(), stream, Receiver{}), (&budget{entries: MaxEntries}).spend(Entry{})} {
 		if !errors.Is(err, ErrTooLarge) {
 			t.Errorf("got %v", err)
@@ -124,17 +124,16 @@ func TestALargeFileTakesLittleMemory(t *testing.T) {
 	}
 }
 
-func TestWhatCannotBeReadDoesNotPassForRemoved(t *testing.T) {
+func TestWhatCannotBeReadStopsNothingElse(t *testing.T) {
 	deep := strings.Repeat("d/", MaxDepth) + "d"
-	tree, known := newTree(t, files{deep: "/"}), Manifest{deep + "/f": {Path: deep + "/f", Kind: File}, "gone": {Path: "gone", Kind: File}}
-	found, err := tree.Scan(t.Context(), known)
-	if err == nil || Fatal(err) || found[deep+"/f"].Kind != File || found["gone"].Kind != Nothing {
+	found, err := newTree(t, files{deep: "/", "later": "1"}).Scan(t.Context())
+	if err == nil || Fatal(err) || found[deep].Kind != Nothing || found["later"].Kind != File {
 		t.Errorf("got %d entries and %v", len(found), err)
 	}
 }
 
 func TestListsComeBackAsTheyWere(t *testing.T) {
-	old, now := scan(t, newTree(t, files{"a": "1", "b": "/"}), nil), scan(t, newTree(t, files{"a": "-> \xff", filepath.Join("c\n", "d"): "2"}), nil)
+	old, now := scan(t, newTree(t, files{"a": "1", "b": "/"})), scan(t, newTree(t, files{"a": "-> \xff", filepath.Join("c\n", "d"): "2"}))
 	var stream bytes.Buffer
 	check(t, errors.Join(WriteManifest(&stream, now), WriteChanges(&stream, Diff(old, now))))
 

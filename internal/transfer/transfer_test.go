@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -75,9 +74,9 @@ func newTree(t *testing.T, f files) *Tree {
 
 func (t *Tree) at(name string) string { return filepath.Join(t.root.Name(), name) }
 
-func scan(t *testing.T, tree *Tree, known Manifest) Manifest {
+func scan(t *testing.T, tree *Tree) Manifest {
 	t.Helper()
-	m, err := tree.Scan(t.Context(), known)
+	m, err := tree.Scan(t.Context())
 	check(t, err)
 	return m
 }
@@ -85,8 +84,7 @@ func scan(t *testing.T, tree *Tree, known Manifest) Manifest {
 func streamOf(t *testing.T, tree *Tree, changes []Change) *bytes.Buffer {
 	t.Helper()
 	var stream bytes.Buffer
-	_, err := tree.Send(&stream, changes)
-	check(t, err)
+	check(t, tree.Send(&stream, changes))
 	return &stream
 }
 
@@ -117,11 +115,11 @@ func TestACopyHasEverything(t *testing.T) {
 	check(t, to.Receive(t.Context(), &stream, Receiver{Done: func(_ Change, now Entry) { made.Put(now) }}))
 
 	wantFiles(t, to, all)
-	source := scan(t, from, nil)
+	source := scan(t, from)
 	if want := Bytes(Diff(nil, source)); progress != want {
 		t.Errorf("progress came to %d bytes, want %d", progress, want)
 	}
-	if changes := append(Diff(source, scan(t, to, nil)), Diff(source, made)...); len(changes) > 0 {
+	if changes := append(Diff(source, scan(t, to)), Diff(source, made)...); len(changes) > 0 {
 		t.Errorf("the copy differs: %+v", changes)
 	}
 	if info, err := os.Stat(to.at("run")); err != nil || info.Mode() != 0o751 || !info.ModTime().Equal(then) {
@@ -151,44 +149,48 @@ func TestMerge(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			there, here := newTree(t, tt.there), newTree(t, tt.here)
-			stream := streamOf(t, there, Diff(scan(t, newTree(t, tt.base), nil), scan(t, there, nil)))
+			stream := streamOf(t, there, Diff(scan(t, newTree(t, tt.base)), scan(t, there)))
 			check(t, here.Receive(t.Context(), stream, Receiver{Decide: Merge, Label: "w1"}))
 			wantFiles(t, here, tt.want)
 		})
 	}
 }
 
-func TestARewriteThatKeepsSizeAndTimeIsSeen(t *testing.T) {
-	tree := newTree(t, files{"a": "one"})
-	before := scan(t, tree, nil)
-	files{"a": "two"}.write(t, tree.root.Name())
-	check(t, os.Chtimes(tree.at("a"), time.Time{}, before["a"].ModTime))
-	if changes := Diff(before, scan(t, tree, before)); len(changes) != 1 {
-		t.Errorf("changes = %+v", changes)
-	}
-}
-
-func TestAnOldFileIsReadOnce(t *testing.T) {
-	tree := newTree(t, files{"a": "text"})
-	check(t, os.Chtimes(tree.at("a"), time.Time{}, time.Now().Add(-time.Hour)))
+func TestAKnownFileIsReadAgainOnlyIfItWasWritten(t *testing.T) {
+	tree, then := newTree(t, files{"a": "one"}), time.Now().Add(-time.Hour)
+	check(t, os.Chtimes(tree.at("a"), time.Time{}, then))
+	known := scan(t, tree)["a"]
 	var read int64
 	tree.Progress = func(n int64) { read += n }
-	if first := scan(t, tree, nil); !maps.Equal(first, scan(t, tree, first)) || read != 4 {
-		t.Errorf("two scans read %d bytes, or differ", read)
+	look := func() Entry {
+		e, err := describe(tree.root, "a", "a")
+		check(t, err)
+		e, err = tree.withSum(t.Context(), e, known)
+		check(t, err)
+		return e
+	}
+	if !look().Same(known) || read > 0 {
+		t.Errorf("%d bytes of an unchanged file were read, or it differs", read)
+	}
+
+	files{"b": "two"}.write(t, tree.root.Name())
+	check(t, errors.Join(os.Chtimes(tree.at("b"), time.Time{}, then), os.Rename(tree.at("b"), tree.at("a"))))
+	if look().Same(known) {
+		t.Error("another file of the same size and time passed for the known one")
 	}
 }
 
 func TestAFileGoesAsItIsWhenSent(t *testing.T) {
 	from, to := newTree(t, files{"grows": "1", "shrinks": "123", "goes": "1"}), newTree(t, nil)
-	changes, now := Diff(nil, scan(t, from, nil)), files{"grows": "123", "shrinks": "1"}
+	changes, now := Diff(nil, scan(t, from)), files{"grows": "123", "shrinks": "1"}
 	now.write(t, from.root.Name())
 	check(t, os.Remove(from.at("goes")))
 
-	var stream bytes.Buffer
-	sent, err := from.Send(&stream, changes)
-	check(t, errors.Join(err, to.Receive(t.Context(), &stream, Receiver{})))
+	var sent []Change
+	from.Sent = func(c Change) { sent = append(sent, c) }
+	check(t, to.Receive(t.Context(), streamOf(t, from, changes), Receiver{}))
 	wantFiles(t, to, now)
-	if got := scan(t, to, nil); len(sent) != 2 || !sent[0].Equal(got["grows"]) || !sent[1].Equal(got["shrinks"]) {
+	if got := scan(t, to); len(sent) != 2 || !sent[0].Equal(got["grows"]) || !sent[1].Equal(got["shrinks"]) {
 		t.Errorf("sent = %+v", sent)
 	}
 }
@@ -196,24 +198,6 @@ func TestAFileGoesAsItIsWhenSent(t *testing.T) {
 func TestSkippedPathsAreNeitherReadNorWritten(t *testing.T) {
 	from, to := newTree(t, files{"a/x": "1", "b/x": "1", "c": "1", "lost+found/x": "1"}), newTree(t, nil)
 	from.Skip, to.Skip = func(path string) bool { return path == "a" }, func(path string) bool { return path == "b" }
-	check(t, to.Receive(t.Context(), streamOf(t, from, Diff(nil, scan(t, from, nil))), Receiver{}))
+	check(t, to.Receive(t.Context(), streamOf(t, from, Diff(nil, scan(t, from))), Receiver{}))
 	wantFiles(t, to, files{"c": "1"})
-}
-
-func TestRemovalsLast(t *testing.T) {
-	manifest := func(kinds map[string]Kind) Manifest {
-		m := Manifest{}
-		for path, kind := range kinds {
-			m.Put(Entry{Path: path, Kind: kind})
-		}
-		return m
-	}
-	from := manifest(map[string]Kind{"a-1": File, "d": Folder, "d/in": File, "e": Folder, "e/in": File})
-	var got []string
-	for _, c := range RemovalsLast(Diff(from, manifest(map[string]Kind{"a-2": File, "d": File}))) {
-		got = append(got, c.Path)
-	}
-	if want := "d/in a-2 d e/in e a-1"; strings.Join(got, " ") != want {
-		t.Errorf("got %q, want %s", got, want)
-	}
 }

@@ -40,7 +40,7 @@ func (r *request) scan(ctx context.Context) (_ transfer.Manifest, err error) {
 		old, isFolder := r.isOld(path)
 		return old && !isFolder
 	}
-	found, err := r.tree.Scan(ctx, nil)
+	found, err := r.tree.Scan(ctx)
 	maps.DeleteFunc(found, func(path string, e transfer.Entry) bool {
 		old, _ := r.isOld(path)
 		return old && e.Kind == transfer.Folder || r.isLinkToImage(e)
@@ -70,7 +70,7 @@ func (r *request) pack() error {
 	}
 	recorder := r.startRecording()
 	r.tree.Sent = func(c transfer.Change) { recorder.record(func(l ledger.Ledger) { l.Fetched.Put(c.Entry) }) }
-	_, err = r.tree.Send(r.out, changes)
+	err = r.tree.Send(r.out, changes)
 	_ = recorder.finish() // A workspace that is full must still give up its files.
 	return err
 }

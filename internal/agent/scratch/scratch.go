@@ -43,7 +43,7 @@ func (s *Scratch) In(ctx context.Context) error {
 	// What is wrong with Home shows when staging out, which can rescue the files.
 	if home, err := s.open(s.Home, outside(s.StageOut)); err == nil {
 		defer home.Close()
-		s.before, _ = home.Scan(ctx, nil)
+		s.before, _ = home.Scan(ctx)
 	}
 	return nil
 }
@@ -116,7 +116,7 @@ func (s *Scratch) Out(ctx context.Context, worker string, notice func(string)) e
 	}
 	defer home.Close()
 
-	results, unread := from.Scan(ctx, nil)
+	results, unread := from.Scan(ctx)
 	if transfer.Fatal(unread) {
 		return unread
 	}
@@ -137,10 +137,7 @@ func (s *Scratch) Out(ctx context.Context, worker string, notice func(string)) e
 			}
 		},
 	}
-	return errors.Join(unread, pipe(ctx, func(w io.Writer) error {
-		_, err := from.Send(w, changes)
-		return err
-	}, home, merging))
+	return errors.Join(unread, pipe(ctx, func(w io.Writer) error { return from.Send(w, changes) }, home, merging))
 }
 
 // results are the paths to stage out and, since a link is copied as one, where in scratch they lead.

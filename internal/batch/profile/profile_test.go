@@ -26,6 +26,7 @@ var mistakes = map[string]string{
 	head + "workspace: {claimName: a, size: 1Gi}":                     "remove one or the other",
 	head + "workspace: {subPath: a/../..}":                            "subPath",
 	head + "workspace: {mode: shared}":                                "mode",
+	head + "workspace: {name: all}":                                   "all users",
 	head + "home: {}":                                                 "claimName is required",
 	head + "home: {claimName: a, mountPath: home}":                    "mountPath",
 }

@@ -202,7 +202,7 @@ func (f *fetcher) scan(ctx context.Context, changes []transfer.Change) (transfer
 	}
 	defer f.progress.Status("")
 	tree.Skip, tree.Progress = func(name string) bool { return !wanted[name] }, counter(f.progress, "Reading "+f.dir, 0)
-	return tree.Scan(ctx, nil)
+	return tree.Scan(ctx)
 }
 
 // at returns what is at a path, or the file or link that stands in place of one of its folders.

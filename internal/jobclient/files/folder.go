@@ -62,7 +62,7 @@ func Inspect(ctx context.Context, dir string, workspace *v1alpha1.Workspace, pro
 		}
 		return false
 	}
-	entries, err := tree.Scan(ctx, nil)
+	entries, err := tree.Scan(ctx)
 	progress.Status("")
 	switch {
 	case ctx.Err() != nil:

@@ -186,8 +186,7 @@ func (s *session) upload(ctx context.Context, changes []transfer.Change, flags [
 	defer s.progress.Status("")
 	tree.Progress = counter(s.progress, "Sending "+s.dir, transfer.Bytes(changes))
 	err = s.call(ctx, append(s.command(contract.PorterUnpack), flags...), func(w io.Writer) error {
-		_, err := tree.Send(w, changes)
-		return err
+		return tree.Send(w, changes)
 	}, func(r *bufio.Reader) (err error) {
 		changedMeanwhile, err = transfer.ReadManifest(r)
 		return err
