@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/doctor"
 	"mpigpu.dev/mpigpu/internal/doctor/report"
 	"mpigpu.dev/mpigpu/internal/doctor/trial"
@@ -35,7 +36,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short: "Check the installation and the nodes",
 		Long: `Check the installation, your rights and the nodes, and say how to cure what is wrong.
 With --run, it also runs a load test on each free GPU node and a ping-pong between
-pairs. It exits with 1 if a check has failed.`,
+pairs, and checks that a workspace is shared. It exits with 1 if a check has failed.`,
 		Example: `  kubectl mpigpu doctor
   kubectl mpigpu doctor --run --html report.html
   kubectl mpigpu doctor --run --hosts 'gpu[1-4]' --quarantine`,
@@ -113,7 +114,8 @@ func (a *app) examine(ctx context.Context, c *jobclient.Client, flags *doctorFla
 	var trialErr error
 	if flags.run {
 		flags.trial.Nodes = options.Hosts
-		options.Trial = func(ctx context.Context, r *report.Report) error {
+		options.Trial = func(ctx context.Context, r *report.Report, workspace *v1alpha1.Workspace) error {
+			flags.trial.Workspace = workspace
 			trialErr = trial.Run(ctx, c, flags.trial, r)
 			return trialErr
 		}

@@ -11,6 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/doctor/report"
 	"mpigpu.dev/mpigpu/internal/jobclient"
 )
@@ -29,6 +30,7 @@ const (
 	checkProfile      check = "profile"
 	checkQueue        check = "queue"
 	checkStorage      check = "storage-class"
+	checkWorkspace    check = "workspace"
 	checkDriver       check = "driver"
 	checkL4T          check = "l4t"
 	checkTrial        check = "trial"
@@ -40,8 +42,8 @@ type Options struct {
 	Release string
 	// Hosts, if any, are the only nodes to check.
 	Hosts []string
-	// Trial, if set, runs jobs and adds what they show.
-	Trial func(context.Context, *report.Report) error
+	// Trial, if set, runs jobs and adds what they show. It gets the workspace to try, or nil if no job could have one.
+	Trial func(context.Context, *report.Report, *v1alpha1.Workspace) error
 }
 
 // Examine makes every check. An error means that there is no report: all else that goes wrong is a finding.
@@ -59,7 +61,7 @@ func Examine(ctx context.Context, c *jobclient.Client, options Options) (*report
 func (s *cluster) examine(ctx context.Context, options Options) *report.Report {
 	r := &report.Report{Time: time.Now().UTC().Truncate(time.Second), Namespace: s.namespace, Nodes: s.inventory(), Findings: s.judge(options.Release)}
 	if options.Trial != nil {
-		try(ctx, options.Trial, r)
+		s.try(ctx, options.Trial, r)
 	}
 	r.Findings = append(r.Findings, compareVersions(r.Nodes)...) // After the trial, which learns them at first hand.
 	excuseKnownFaults(r)
@@ -70,18 +72,18 @@ func (s *cluster) judge(release string) []report.Finding {
 	return slices.Concat(
 		s.judgeKubernetes(), s.judgeCRDs(), s.judgeManager(release), s.judgeRights(),
 		s.judgeNodes(), s.judgeDevicePlugins(), s.judgeRuntimeClass(),
-		s.judgeProfile(), s.judgeQueue(), s.judgeStorage(),
+		s.judgeProfile(), s.judgeQueue(), s.judgeStorage(), s.judgeWorkspace(),
 	)
 }
 
-func try(ctx context.Context, trial func(context.Context, *report.Report) error, r *report.Report) {
+func (s *cluster) try(ctx context.Context, trial func(context.Context, *report.Report, *v1alpha1.Workspace) error, r *report.Report) {
 	for _, f := range r.Findings {
 		if f.Severity == report.Failed && slices.Contains([]check{checkCRDs, checkManager, checkRights}, check(f.Check)) {
 			r.Findings = append(r.Findings, checkTrial.skipped("No job was run, as the check "+f.Check+" failed.", "Cure that first."))
 			return
 		}
 	}
-	switch err := trial(ctx, r); {
+	switch err := trial(ctx, r, s.trialWorkspace(r.Findings)); {
 	case ctx.Err() != nil:
 		r.Findings = append(r.Findings, checkTrial.skipped("The jobs were interrupted, so this report is not complete.", "Run it again."))
 	case err != nil:

@@ -72,6 +72,9 @@ func healthy(job, array shape) *cluster {
 			node.Labels["nvidia.com/cuda.driver-version.full"], node.Labels["nvidia.com/gpu.product"] = "580.95.05", "A100"
 		}
 		s.nodes.value.Items = append(s.nodes.value.Items, node)
+		s.csiNodes.value.Items = append(s.csiNodes.value.Items, storagev1.CSINode{
+			ObjectMeta: node.ObjectMeta, Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{Name: "workspace.mpigpu.dev"}}},
+		})
 	}
 	return s
 }
@@ -149,7 +152,7 @@ func TestOneFaultAtATime(t *testing.T) {
 		"no right to end": {func(s *cluster) { s.lacking.value = needs("lab")[4:5] }, "Warning rights: patch mpigpujobs.mpigpu.dev in lab"},
 		"hidden nodes": {func(s *cluster) {
 			s.nodes = reading[list[corev1.Node]]{err: errForbidden, need: jobclient.Right{Verb: "list", Resource: "nodes"}}
-		}, "Skipped nodes: may not list nodes|Skipped device-plugin|Skipped runtime-class"},
+		}, "Skipped nodes: may not list nodes|Skipped device-plugin|Skipped runtime-class|Skipped workspace"},
 		"a server that fails": {func(s *cluster) { s.storageClasses.err = errors.New("timeout") }, "Failed storage-class: timeout"},
 
 		"a node down":     {func(s *cluster) { s.node(1).Status.Conditions, s.node(1).Status.Allocatable = nil, gpus(0) }, "Failed nodes b: down"},
@@ -251,12 +254,18 @@ func TestWhatATrialAdds(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	for _, tt := range []struct {
-		trial func(context.Context, *report.Report) error
+		trial func(context.Context, *report.Report, *v1alpha1.Workspace) error
 		want  string
 	}{
-		{func(_ context.Context, r *report.Report) error { r.Nodes[1].Driver = "580.65.06"; return nil }, "Failed driver b"},
-		{func(context.Context, *report.Report) error { return errors.New("no such image") }, "Failed trial: no such image"},
-		{func(ctx context.Context, _ *report.Report) error { interrupt(); return ctx.Err() }, "Skipped trial: not complete"},
+		{func(_ context.Context, r *report.Report, _ *v1alpha1.Workspace) error {
+			r.Nodes[1].Driver = "580.65.06"
+			return nil
+		}, "Failed driver b"},
+		{func(context.Context, *report.Report, *v1alpha1.Workspace) error { return errors.New("no such image") }, "Failed trial: no such image"},
+		{func(ctx context.Context, _ *report.Report, _ *v1alpha1.Workspace) error {
+			interrupt()
+			return ctx.Err()
+		}, "Skipped trial: not complete"},
 	} {
 		expect(t, healthy(job, array).examine(ctx, Options{Trial: tt.trial}).Findings, tt.want)
 	}

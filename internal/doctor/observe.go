@@ -21,6 +21,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/batch/profile"
 	"mpigpu.dev/mpigpu/internal/jobclient"
 	"mpigpu.dev/mpigpu/internal/queue"
+	"mpigpu.dev/mpigpu/internal/shared/fusesocket"
 )
 
 // firstPatience bounds the first answer, and patience all the others together.
@@ -67,6 +68,8 @@ type cluster struct {
 	profile        reading[profile.Profile]
 	localQueues    reading[list[localQueue]]
 	storageClasses reading[list[storagev1.StorageClass]]
+	csiDriver      reading[storagev1.CSIDriver]
+	csiNodes       reading[list[storagev1.CSINode]]
 }
 
 func observe(ctx context.Context, c *jobclient.Client) (*cluster, error) {
@@ -148,6 +151,8 @@ func (s *cluster) observeNodes(ctx context.Context, c *jobclient.Client) {
 func (s *cluster) observeSite(ctx context.Context, c *jobclient.Client) {
 	s.profile.value, s.profile.err = c.Profile(ctx)
 	s.storageClasses.read(ctx, c, "v1", jobclient.Right{Verb: "list", Group: storagev1.GroupName, Resource: "storageclasses"}, "")
+	s.csiDriver.read(ctx, c, "v1", jobclient.Right{Verb: "get", Group: storagev1.GroupName, Resource: "csidrivers", Name: fusesocket.Driver}, "")
+	s.csiNodes.read(ctx, c, "v1", jobclient.Right{Verb: "list", Group: storagev1.GroupName, Resource: "csinodes"}, "")
 	if s.serves(queue.Workload.GroupVersion()) {
 		s.localQueues.read(ctx, c, queue.Workload.Version, jobclient.Right{Verb: "list", Group: queue.Workload.Group, Resource: "localqueues", Namespace: c.Namespace}, "")
 	}

@@ -58,7 +58,7 @@ func standsOut(f report.Finding, culprits []report.Finding, nodes []report.Node)
 			alike = append(alike, node)
 		}
 	}
-	needsNoJob := slices.Contains([]check{checkNodes, checkDevicePlugin, checkRuntimeClass, checkDriver, checkL4T}, check(f.Check))
+	needsNoJob := slices.Contains([]check{checkNodes, checkDevicePlugin, checkRuntimeClass, checkWorkspace, checkDriver, checkL4T}, check(f.Check))
 	if needsNoJob || len(alike) == 0 {
 		return len(sound) > 0
 	}

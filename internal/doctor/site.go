@@ -133,9 +133,11 @@ func (s *cluster) judgeStorage() []report.Finding {
 		return class.Name == workspace.StorageClassName || workspace.StorageClassName == "" && jobclient.IsDefaultClass(class)
 	})
 	const effect = ", so scripts get no workspace and cannot start. Other jobs can."
-	switch {
+	switch shared, _ := s.sharedClass(); {
 	case workspace.ClaimName != "":
 		return only(checkStorage.passed("None is needed: the site profile keeps workspaces in the claim " + workspace.ClaimName + "."))
+	case workspace.StorageClassName == "" && shared != "":
+		return nil // The check of the workspace speaks of that class.
 	case s.storageClasses.err != nil:
 		return only(checkStorage.unread(s.storageClasses.err, s.storageClasses.need))
 	case chosen >= 0:

@@ -96,6 +96,19 @@ var _ = Describe("doctor, with no jobs,", Serial, func() {
 		Expect(d.doctor()).To(ConsistOf("Failed device-plugin node4"))
 	})
 
+	It("names the node that lacks the node plugin", func(ctx context.Context) {
+		patch := func(ctx context.Context, affinity string) {
+			kubectl(ctx, "-n", mounterNamespace, "patch", mounterDaemonSet, "--type=merge", "-p", "spec: {template: {spec: {affinity: "+affinity+"}}}")
+		}
+		DeferCleanup(func(ctx context.Context) {
+			patch(ctx, "null")
+			awaitMounter(ctx)
+		})
+		patch(ctx, "{nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: "+
+			"[{matchExpressions: [{key: kubernetes.io/hostname, operator: NotIn, values: [node2]}]}]}}}")
+		Eventually(d.doctor).Should(ConsistOf("Failed workspace node2"))
+	})
+
 	It("names a runtime class that no node can serve, and a manager that is stopped", func(ctx context.Context) {
 		d.apply(ctx, "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: nvidia}, handler: absent}")
 		DeferCleanup(func(ctx context.Context) { kubectl(ctx, "delete", "runtimeclass", "nvidia") })

@@ -8,10 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/testkit/testenv"
 )
 
@@ -81,6 +84,10 @@ func (p fusePod) remove(ctx context.Context) {
 func awaitMounter(ctx context.Context) {
 	GinkgoHelper()
 	kubectl(ctx, "-n", mounterNamespace, "rollout", "status", mounterDaemonSet, "--timeout=3m")
+	// A kubelet registers the plugin a moment after its pod is ready.
+	Eventually(func() []string {
+		return strings.Fields(kubectl(ctx, "get", "csinodes", "-o", "jsonpath={.items[*].spec.drivers[*].name}"))
+	}).Should(HaveLen(len(strings.Fields(kubectl(ctx, "get", "nodes", "-o", "name")))))
 }
 
 func restartMounter(ctx context.Context) {
@@ -133,5 +140,46 @@ var _ = Describe("The node plugin", func() {
 		pod.ask(ctx, "serve", "/b")
 		Expect(pod.sh(ctx, "cat /a/hello /b/hello")).To(Equal("served\nserved\n"))
 		pod.remove(ctx)
+	})
+
+	It("cleans up after a node's power cut, and mounts there again", Serial, Label("slow"), func(ctx context.Context) {
+		ns, node := newNamespace(ctx), bystanders(ctx)[0]
+		before := ns.startFusePod(ctx, "before", node, 1234)
+		before.ask(ctx, "serve", "/a")
+		before.ask(ctx, "hold", "/b")
+		before.sh(ctx, "stat /b >/dev/null 2>&1 &")
+		fault(ctx, "stop", node)
+		cluster(ctx, "node", "restore", node)
+		before.remove(ctx)
+
+		after := ns.startFusePod(ctx, "after", node, 1234)
+		after.ask(ctx, "serve", "/a")
+		Expect(after.sh(ctx, "cat /a/hello")).To(Equal("served\n"))
+		after.remove(ctx)
+	})
+
+	It("can be restarted while a job reads and writes its exported workspace", Serial, func(ctx context.Context) {
+		// Each worker appends a line at a time to its own file, and reads it back.
+		j := submit(ctx, `
+			nodes: 2
+			workspace: {mode: Exported}
+			script: |
+			  mpirun sh -ec 'n=0; until [ -e finish ]; do
+			    n=$((n + 1)); echo $n >>lines-$MPIGPU_NODE_RANK; [ "$(wc -l <lines-$MPIGPU_NODE_RANK)" = $n ]; sleep 0.05
+			  done'`)
+		j.await(ctx, v1alpha1.ReasonStarted)
+		linesOfTheOther := func() (int, error) {
+			return strconv.Atoi(strings.TrimSpace(j.shell(ctx, 0, "cat /workspace/lines-1 2>/dev/null | wc -l")))
+		}
+		Eventually(linesOfTheOther).Should(BeNumerically(">", 0))
+		Expect(j.shell(ctx, 1, "cat /proc/self/mountinfo")).To(MatchRegexp(` /workspace .* fuse\.mpigpu `))
+
+		restartMounter(ctx)
+		soFar, err := linesOfTheOther()
+		Expect(err).NotTo(HaveOccurred())
+		Eventually(linesOfTheOther).Should(BeNumerically(">", soFar))
+		// The job may end, and take the exec with it, before kubectl has its answer.
+		_, _ = tryKubectl(ctx, "", "-n", string(j.namespace), "exec", j.workers(ctx)[0].Name, "--", "touch", "/workspace/finish")
+		Expect(j.await(ctx, v1alpha1.ReasonCompleted)).To(And(HaveField("Attempt", int32(1)), HaveField("Failures", BeEmpty())))
 	})
 })

@@ -55,6 +55,13 @@ func (t trial) wantHealthy(nodes int) {
 	Expect(t.Links).To(And(HaveLen(nodes*(nodes-1)/2), HaveEach(HaveField("Points", Not(BeEmpty())))))
 }
 
+func (t trial) wantShared(mode string) {
+	GinkgoHelper()
+	for _, check := range []string{"workspace", "sharing"} {
+		Expect(t.Findings).To(ContainElement(And(HaveField("Check", check), HaveField("Severity", report.Passed), HaveField("Message", ContainSubstring(mode)))))
+	}
+}
+
 // wantBlamed expects this check to name this node, or the link to its peer, and no alarm to name another.
 func (t trial) wantBlamed(check, node, peer string) {
 	GinkgoHelper()
@@ -72,6 +79,7 @@ var _ = Describe("doctor --run", Serial, func() {
 			And(HaveField("Name", "node3"), HaveField("Speeds", HaveLen(3))),
 			And(HaveField("Name", "node4"), HaveField("Speeds", HaveLen(2)), HaveField("Driver", Not(BeEmpty())))))
 		Expect(t.Findings).To(ContainElement(And(HaveField("Check", "program"), HaveField("Severity", report.Passed))))
+		t.wantShared("Exported")
 	})
 
 	It("raises no alarm in ten healthy runs", Label("slow"), func(ctx context.Context) {
@@ -87,6 +95,38 @@ var _ = Describe("doctor --run", Serial, func() {
 		for _, node := range []string{"node1", "node2", "node3", "node4"} {
 			Expect(t.Links).To(ContainElement(Or(HaveField("From", node), HaveField("To", node))))
 		}
+	})
+
+	Describe("with a sharedStorageClass", func() {
+		useClass := func(ctx context.Context, class string) {
+			const head = "apiVersion: config.mpigpu.dev/v1alpha1\nkind: ManagerSettings\n"
+			DeferCleanup(useSettings, head)
+			useSettings(ctx, head+"sharedStorageClass: "+class)
+		}
+
+		It("passes one that is shared", func(ctx context.Context) {
+			useClass(ctx, "shared")
+			t := d.trial(ctx, "--hosts", "node3,node4")
+			t.wantHealthy(2)
+			t.wantShared("Shared")
+		})
+
+		It("fails one that gives each node a folder of its own", func(ctx context.Context) {
+			// Each node has its own /run.
+			name := string(d.namespace)
+			d.apply(ctx, fmt.Sprintf(`{apiVersion: v1, kind: List, items: [
+				{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %[1]s}, provisioner: kubernetes.io/no-provisioner},
+				{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {storageClassName: %[1]s,
+					accessModes: [ReadWriteMany], capacity: {storage: 1Gi}, hostPath: {path: /run/%[1]s, type: DirectoryOrCreate}}}]}`, name))
+			DeferCleanup(func(ctx context.Context) { kubectl(ctx, "delete", "--wait=false", "storageclass/"+name, "pv/"+name) })
+			useClass(ctx, name)
+			t := d.trial(ctx, "--hosts", "node3,node4")
+			t.wantBlamed("sharing", "", "")
+			Expect(t.alarms()[0].Message).To(And(
+				ContainSubstring("On node4, a file"), ContainSubstring("On node4, another worker's flock"), ContainSubstring("On node4, another worker's fcntl"),
+				ContainSubstring("On node3, node4, lines")))
+			Expect(t.code).To(Equal(1))
+		})
 	})
 
 	Describe("names the node", func() {

@@ -92,6 +92,24 @@ func (c *cluster) pingPong(ctx context.Context, p pair) (result linkResult, err 
 	return result, err
 }
 
+func (c *cluster) share(ctx context.Context, nodes []node) (result sharingResult, err error) {
+	job := workspaceJob(nodes, c.options)
+	result.outcome, err = c.run(ctx, job, func(ended outcome) outcome {
+		if job.Status.Workspace != nil {
+			result.mode = job.Status.Workspace.Mode
+		}
+		if ended.state != passed {
+			return ended
+		}
+		var err error
+		if result.output, err = c.log(ctx, plan.For(job).Names.Launcher(), v1alpha1.RoleLauncher); err != nil {
+			return unread(err)
+		}
+		return ended
+	})
+	return result, err
+}
+
 func (c *cluster) log(ctx context.Context, pod, container string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, logPatience)
 	defer cancel()

@@ -20,6 +20,8 @@ type model struct {
 	// Each of these is asked with the number of the try, from 1, and may change the result.
 	onLoad func(r *nodeResult, try int)
 	onLink func(r *linkResult, try int)
+	// onShare is asked with the nodes of the job that has a workspace.
+	onShare func(r *sharingResult, nodes []node)
 	// seed, if not 0, slows each measurement by up to 10% on a GPU, and by up to 50% on a link.
 	seed uint64
 
@@ -80,6 +82,17 @@ func (m *model) pingPong(_ context.Context, p pair) (linkResult, error) {
 	if m.stop != nil && m.stop() {
 		return linkResult{pair: p}, context.Canceled
 	}
+	return r, nil
+}
+
+func (m *model) share(_ context.Context, nodes []node) (sharingResult, error) {
+	r := sharingResult{outcome: outcome{state: passed}, mode: "Shared"}
+	for _, property := range properties {
+		for worker := range nodes {
+			r.output += fmt.Sprintf("workspace %s %d yes\n", property.name, worker)
+		}
+	}
+	m.onShare(&r, nodes)
 	return r, nil
 }
 

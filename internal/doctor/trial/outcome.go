@@ -79,6 +79,8 @@ func patience(job *v1alpha1.MPIGPUJob) (limit time.Duration, limited bool) {
 	case s.Reason == v1alpha1.ReasonWorkersUnreachable:
 		// The operator says so after 10 seconds. A lone worker can only be slow with its preflight.
 		return 0, len(job.Spec.Groups) > 1
+	case storageHoldsUp(job):
+		return 0, false // Some storage takes minutes to make a volume.
 	case s.Phase == "", s.Phase == v1alpha1.PhasePending:
 		return roomPatience, true
 	}
@@ -122,6 +124,8 @@ func outcomeOf(job *v1alpha1.MPIGPUJob) (outcome, error) {
 		return outcome{untested, why}, nil
 	}
 	switch code := ptr.Deref(s.ExitCode, 0); {
+	case storageHoldsUp(job):
+		return outcome{failed, why}, nil
 	case s.Phase != v1alpha1.PhaseFailed:
 		return outcome{untested, fmt.Sprintf("Its job was given up as %s (%s): %s", s.Phase, s.Reason, why)}, nil
 	case code == exitBadFlags && strings.Contains(why, "unknown argument"):

@@ -1,5 +1,5 @@
 // Package trial checks a cluster by running jobs on its free GPU nodes: preflight and a load test
-// on each, and a ping-pong between pairs. Only cluster.go and runner.go do I/O.
+// on each, a ping-pong between pairs, and a job that shares a workspace. Only cluster.go and runner.go do I/O.
 package trial
 
 import (
@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/doctor/report"
 	"mpigpu.dev/mpigpu/internal/jobclient"
 )
@@ -36,6 +37,8 @@ type Options struct {
 	Pairs int
 	// Timeout bounds each job, the pull of its image included.
 	Timeout time.Duration
+	// Workspace, if set, is the kind of workspace whose sharing is checked.
+	Workspace *v1alpha1.Workspace
 }
 
 // The names of the checks.
@@ -48,6 +51,9 @@ const (
 	checkMPI       = "mpi"
 	checkSpeed     = "gpu-speed"
 	checkLink      = "link"
+	checkSharing   = "sharing"
+	// checkWorkspace is made before the trial, and names the nodes that lack the node plugin.
+	checkWorkspace = "workspace"
 )
 
 // Run adds what its jobs find to the report, and deletes them, also when it is interrupted. An
@@ -72,6 +78,7 @@ type bench interface {
 	survey(ctx context.Context) ([]node, error)
 	load(ctx context.Context, n node) (nodeResult, error)
 	pingPong(ctx context.Context, p pair) (linkResult, error)
+	share(ctx context.Context, nodes []node) (sharingResult, error)
 }
 
 type trial struct {
@@ -115,5 +122,11 @@ func (t trial) run(ctx context.Context, r *report.Report) error {
 	if err == nil || len(links) > 0 {
 		r.Findings = slices.Concat(r.Findings, skipped, judgeLinks(links))
 	}
+	if err != nil {
+		return err
+	}
+
+	findings, err = t.tryWorkspace(ctx, fit, r.Findings)
+	r.Findings = append(r.Findings, findings...)
 	return err
 }
