@@ -70,6 +70,7 @@ func awaitOperator(ctx context.Context) {
 	GinkgoHelper()
 	kubectl(ctx, "wait", "--for=condition=Established", "customresourcedefinitions", "-l", "app.kubernetes.io/name=mpigpu")
 	kubectl(ctx, "-n", system, "rollout", "status", manager, "--timeout=3m")
+	awaitMounter(ctx)
 }
 
 func leadingPod(ctx context.Context) string {
@@ -107,6 +108,10 @@ var _ = Describe("From outside the checkout, on a cluster without the operator,"
 		Expect(j.output(ctx)).To(haveLines("PASSED"))
 		Expect(j.agentImage(ctx)).To(Equal("localhost/mpigpu:" + tag))
 
+		Expect(kubectl(ctx, "-n", mounterNamespace, "get", mounterDaemonSet, "-o", "jsonpath={..image}")).To(Equal("localhost/mpigpu:" + tag))
+		shared := ns.submit(ctx, "shared", "nodes: 2\nworkspace: {}\nscript: mpirun sh -c 'echo line >>log' && wc -l log")
+		Expect(shared.output(ctx)).To(haveLines("2 log"))
+
 		folder.sh(ctx, "rm -f kubectl-mpigpu; "+getPlugin)
 		Expect(folder.sh(ctx, "kubectl mpigpu --version")).To(MatchRegexp(pluginVersion))
 		Expect(folder.sh(ctx, "kubectl mpigpu run -n "+string(ns)+" --image localhost/simplempi:dev --nodes 2 -- simplempi --device cpu")).To(haveLines("PASSED"))
@@ -123,11 +128,11 @@ var _ = Describe("From outside the checkout, on a cluster without the operator,"
 	It("make undeploy leaves neither a running job nor the operator", func(ctx context.Context) {
 		folder.sh(ctx, `make -C "$CHECKOUT" deploy`)
 		awaitOperator(ctx)
-		j := submit(ctx, untilTold)
+		j := submit(ctx, "workspace: {}\n"+untilTold)
 		j.await(ctx, v1alpha1.ReasonStarted)
 		folder.sh(ctx, `make -C "$CHECKOUT" undeploy`)
 		Expect(j.pods(ctx)).To(BeEmpty())
-		Expect(kubectl(ctx, "get", "customresourcedefinitions,clusterroles,namespaces", "-o", "name")).NotTo(ContainSubstring("mpigpu"))
+		Expect(kubectl(ctx, "get", "customresourcedefinitions,clusterroles,namespaces,csidrivers", "-o", "name")).NotTo(ContainSubstring("mpigpu"))
 
 		folder.sh(ctx, `make -C "$CHECKOUT" deploy`) // The namespace's clean-up needs the CRD.
 		awaitOperator(ctx)
@@ -137,13 +142,14 @@ var _ = Describe("From outside the checkout, on a cluster without the operator,"
 		folder.release(ctx, second)
 		folder.sh(ctx, helmInstall+" --set replicas=2")
 		awaitOperator(ctx)
-		j := submit(ctx, "nodes: 2\n"+untilTold)
+		j := submit(ctx, "nodes: 2\nworkspace: {}\n"+untilTold)
 		j.await(ctx, v1alpha1.ReasonStarted)
 		pods := func() string { return j.kubectl(ctx, "get", "pods", "-o", "jsonpath={.items[*].metadata.uid}") }
 		before, oldLeader := pods(), leadingPod(ctx)
 
 		folder.sh(ctx, "helm upgrade mpigpu v0.0.2/mpigpu-0.0.2.tgz --namespace mpigpu-system --set replicas=2")
 		scaleManager(ctx, 2) // It waits until the old replicas are gone.
+		awaitMounter(ctx)
 		Eventually(leadingPod).WithContext(ctx).ShouldNot(BeElementOf(oldLeader, ""))
 		var newLeader string
 		Eventually(func() (string, error) {

@@ -91,9 +91,11 @@ var _ = It("From a private registry, the operator installs, and a job says that 
 	giveSecret(system)
 	folder.sh(ctx, `helm install mpigpu dist/mpigpu-*.tgz --namespace mpigpu-system \
 		--set 'imagePullSecrets[0].name=registry,nodeSelector.kubernetes\.io/hostname=node1'`)
-	awaitOperator(ctx)
+	kubectl(ctx, "wait", "--for=condition=Established", "customresourcedefinitions", "-l", "app.kubernetes.io/name=mpigpu")
+	kubectl(ctx, "-n", system, "rollout", "status", manager, "--timeout=3m")
 
-	// A node that has the image does not pull it again, so each job has nodes of its own.
+	// A node that has the image does not pull it again, so each job has nodes of its own, and the node
+	// plugin gets its Secret only afterwards.
 	on := func(node string) string {
 		return fmt.Sprintf("command: [echo, pulled]\nplacement: {hosts: [%[1]s]}\nlauncher: {pod: {spec: {nodeSelector: {kubernetes.io/hostname: %[1]s}}}}", node)
 	}
@@ -107,4 +109,7 @@ var _ = It("From a private registry, the operator installs, and a job says that 
 	late := ns.submit(ctx, "late", on("node3"))
 	Expect(late.output(ctx)).To(haveLines("pulled"))
 	Expect(late.status(ctx).Warnings).To(BeEmpty(), "its image volume could not be pulled")
+
+	giveSecret(mounterNamespace)
+	restartMounter(ctx) // Its pods would otherwise wait out their back-off.
 })

@@ -4,7 +4,10 @@ package install_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -125,16 +128,39 @@ var _ = Describe("The chart", func() {
 		Expect(manager.Image).To(Equal("registry.example/team/mpigpu:dev"))
 		Expect(manager.Resources.Limits.Memory().String() + " " + manager.Resources.Requests.Cpu().String()).To(Equal("2Gi 50m"))
 
+		mounter := typed[appsv1.DaemonSet](all, "DaemonSet/mpigpu-mounter").Spec.Template.Spec
+		Expect(mounter.ImagePullSecrets).To(Equal(pod.ImagePullSecrets))
+		Expect(mounter.Containers[0].Image).To(Equal(manager.Image))
+		Expect(mounter.Volumes).To(HaveEach(HaveField("HostPath.Path", HavePrefix("/var/lib/k0s/kubelet/"))))
+		Expect(mounter.Containers[0].VolumeMounts).To(ContainElement(HaveField("MountPath", "/var/lib/k0s/kubelet/pods")))
+
 		settings, err := config.Parse([]byte(typed[corev1.ConfigMap](all, "ConfigMap/mpigpu-settings").Data["settings.yaml"]))
 		Expect(err).NotTo(HaveOccurred())
 		Expect(settings).To(And(
 			HaveField("Namespaces", ConsistOf("lab", "fluids")), HaveField("AgentPullSecrets", ConsistOf("registry")),
-			HaveField("Queue.Backend", queue.Volcano), HaveField("Notifiers", ConsistOf(HaveField("Name", "chat")))))
+			HaveField("SharedStorageClass", "nfs"), HaveField("Queue.Backend", queue.Volcano), HaveField("Notifiers", ConsistOf(HaveField("Name", "chat")))))
 		Expect(profile.Read(strings.NewReader(typed[corev1.ConfigMap](all, "ConfigMap/"+profile.ConfigMapName).Data[profile.ConfigMapKey]))).
 			To(HaveField("Partitions", HaveKey("gpu")))
 		for _, key := range []string{"ServiceMonitor/mpigpu", "PrometheusRule/mpigpu"} {
 			Expect(all[key].GetLabels()).To(HaveKeyWithValue("release", "prometheus"))
 		}
+	})
+
+	It("leaves the node plugin out, as kustomize does by docs/install.md", func() {
+		_, patches, _ := strings.Cut(string(read(testenv.Path("docs", "install.md"))), "# without the node plugin\n")
+		patches, _, _ = strings.Cut(patches, "```")
+		folder := GinkgoT().TempDir()
+		base, err := filepath.Rel(folder, testenv.Path("config", "default"))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(os.WriteFile(filepath.Join(folder, "kustomization.yaml"), fmt.Appendf(nil, "resources: [%q]\n%s", base, patches), 0o600)).To(Succeed())
+
+		without := run("kubectl", "kustomize", folder)
+		Expect(without).NotTo(Or(ContainSubstring("mpigpu-mounter"), ContainSubstring("kind: CSIDriver")))
+		expectAgreement(render(chart, "mounter: {enabled: false}"), parse(without))
+	})
+
+	It("can leave the node plugin's namespace to the administrator", func() {
+		Expect(render(chart, "mounter: {createNamespace: false}")).To(And(HaveKey("DaemonSet/mpigpu-mounter"), Not(HaveKey("Namespace/mpigpu-mounter"))))
 	})
 
 	It("can keep the manager's pull secret from jobs", func() {
@@ -155,6 +181,7 @@ var _ = Describe("The chart", func() {
 	},
 		Entry("a misspelt value", "replicaCount: 2", "replicaCount"),
 		Entry("a tag in the repository", "image: {repository: 'registry.example:5000/mpigpu:v1'}", "/image/repository"),
+		Entry("a relative folder for the kubelet", "mounter: {kubeletDir: kubelet}", "/mounter/kubeletDir"),
 		Entry("an unknown queue", "settings: {queue: {backend: Slurm}}", "Volcano"),
 		Entry("a pattern for a namespace", "settings: {namespaces: ['team-*']}", "/settings/namespaces/0"),
 		Entry("a notifier that leads nowhere", "settings: {notifiers: [{name: a, namespaces: [b]}]}", "webhook"),

@@ -29,7 +29,10 @@ var _ = Describe("Helm", Label("slow"), func() {
 		template := func() string {
 			return c.kubectl("-n", home, "get", "deployment/mpigpu-manager", "-o", "jsonpath={.spec.template}")
 		}
-		helm("install", "mpigpu", chart, "--create-namespace")
+		// Without a controller manager, the namespace would never finish going after the uninstall.
+		c.kubectl("apply", "-f", "config/mounter/namespace.yaml")
+		const ownNamespace = "--set=mounter.createNamespace=false"
+		helm("install", "mpigpu", chart, "--create-namespace", ownNamespace)
 		c.awaitCRDs()
 		c.kubectl("create", "namespace", "lab")
 		Eventually(mayCreatePods).WithArguments("default").Should(Equal("yes\n"))
@@ -37,7 +40,7 @@ var _ = Describe("Helm", Label("slow"), func() {
 
 		By("an upgrade")
 		c.kubectl("create", "namespace", "barred")
-		narrow := []string{"upgrade", "mpigpu", chart, "--set", "settings.namespaces={barred,lab},settings.agentPullSecrets={registry}"}
+		narrow := []string{"upgrade", "mpigpu", chart, ownNamespace, "--set", "settings.namespaces={barred,lab},settings.agentPullSecrets={registry}"}
 		helm(narrow...)
 		Expect(template()).NotTo(Equal(before), "new settings must restart the manager")
 		Eventually(mayCreatePods).WithArguments("default").Should(Equal("no\n"))
@@ -64,8 +67,8 @@ var _ = Describe("Helm", Label("slow"), func() {
 
 		By("uninstalling, and installing again")
 		helm("uninstall", "mpigpu")
-		Expect(c.kubectl("get", "deployments,clusterroles,validatingadmissionpolicies", "-A", "-l", "app.kubernetes.io/name=mpigpu", "-o", "name")).To(BeEmpty())
-		helm("install", "mpigpu", chart)
+		Expect(c.kubectl("get", "deployments,daemonsets,csidrivers,clusterroles,validatingadmissionpolicies", "-A", "-l", "app.kubernetes.io/name=mpigpu", "-o", "name")).To(BeEmpty())
+		helm("install", "mpigpu", chart, ownNamespace)
 		Expect(j.status(ctx)).To(HaveField("Reason", v1alpha1.ReasonStarted))
 	})
 })

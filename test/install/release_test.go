@@ -59,7 +59,7 @@ var _ = Describe("A release", Ordered, Label("slow"), func() {
 
 	It("has programs that know their version", func() {
 		Expect(inDist(`tar -xf kubectl-mpigpu-*.tar.gz -C "$2"; PATH="$2:$PATH" kubectl mpigpu --version`)).To(ContainSubstring(" v1.2.3, "))
-		Expect(inDist(`tar -xf mpigpu-image.tar -C "$2"; cd "$2"; tar -xf "$(ls -S blobs/sha256/* | head -1)"; ./manager --version`)).To(Equal("v1.2.3\n"))
+		Expect(inDist(`tar -xf mpigpu-image.tar -C "$2"; cd "$2"; tar -xf "$(ls -S blobs/sha256/* | head -1)"; ./manager --version; ./mounter --version`)).To(Equal("v1.2.3\nv1.2.3\n"))
 		Expect(inDist("tar -xOf mpigpu-image.tar index.json")).To(ContainSubstring(`"` + image + `"`))
 	})
 
@@ -78,7 +78,10 @@ var _ = Describe("A release", Ordered, Label("slow"), func() {
 		expectAgreement(render(packaged, ""), parse(string(read(plain))))
 
 		c := startCluster()
+		c.kubectl("apply", "-f", plain, "--selector", "app.kubernetes.io/component!=mounter")
+		Expect(c.kubectl("get", "namespaces,daemonsets,csidrivers", "-A", "-o", "name")).To(And(ContainSubstring(system), Not(ContainSubstring("mounter")), Not(ContainSubstring("csidriver"))))
 		c.kubectl("apply", "-f", plain)
+		Expect(c.kubectl("-n", "mpigpu-mounter", "get", "daemonsets", "-o", "jsonpath={..image}")).To(Equal(image))
 		Expect(c.kubectl("diff", "-f", plain)).To(BeEmpty())
 		Expect(c.kubectl("-n", system, "get", "deployments", "-o", "jsonpath={..image}")).To(Equal(image))
 		Expect(c.try("helm", "install", "mpigpu", packaged, "--namespace", system, "--take-ownership", "--force-conflicts", "--set", "image.tag=v2")).Error().NotTo(HaveOccurred())
