@@ -93,6 +93,10 @@ func (c *cluster) pingPong(ctx context.Context, p pair) (result linkResult, err 
 }
 
 func (c *cluster) share(ctx context.Context, nodes []node) (result sharingResult, err error) {
+	// The earlier jobs' pods have their nodes to themselves, and the scheduler may take minutes to retry a pod that they kept off.
+	if err := c.clear(ctx); err != nil {
+		return result, err
+	}
 	job := workspaceJob(nodes, c.options)
 	result.outcome, err = c.run(ctx, job, func(ended outcome) outcome {
 		if job.Status.Workspace != nil {
