@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
+	"mpigpu.dev/mpigpu/internal/plan"
 )
 
 const (
@@ -96,11 +97,6 @@ func (c *Client) RunningInWorkspace(ctx context.Context, t Target) ([]Target, er
 	return running, nil
 }
 
-// MadeForJob reports whether a job or an array owns a claim.
-func MadeForJob(claim *corev1.PersistentVolumeClaim) bool {
-	return slices.ContainsFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.APIVersion == v1alpha1.GroupVersion.String() })
-}
-
 const needsVolume = "the job cannot start without a volume for its working directory, and the cluster has no "
 
 // checkStorageClasses refuses a new claim in a cluster that has no class at all, as far as the user may see.
@@ -118,7 +114,7 @@ func (c *Client) checkClaimHasClass(ctx context.Context, name string) error {
 		claim   corev1.PersistentVolumeClaim
 		classes storagev1.StorageClassList
 	)
-	classless := c.Get(ctx, c.Key(name), &claim) == nil && MadeForJob(&claim) && claim.Spec.StorageClassName == nil && claim.Spec.VolumeName == ""
+	classless := c.Get(ctx, c.Key(name), &claim) == nil && plan.MadeForJob(&claim) && claim.Spec.StorageClassName == nil && claim.Spec.VolumeName == ""
 	if classless && c.List(ctx, &classes) == nil && len(classes.Items) > 0 && !slices.ContainsFunc(classes.Items, IsDefaultClass) {
 		return errors.New(needsVolume + "default storage class. Name one, such as " + classes.Items[0].Name + ", as workspace.storageClassName in the site profile")
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,6 +64,11 @@ var generatedClaimName = regexp.MustCompile(fmt.Sprintf(`-[0-9a-f]{%d}-workspace
 
 // IsGeneratedClaimName reports whether a name is like that of the claim which a job or an array gets for itself.
 func IsGeneratedClaimName(name string) bool { return generatedClaimName.MatchString(name) }
+
+// MadeForJob reports whether a job or an array owns a claim.
+func MadeForJob(claim metav1.Object) bool {
+	return slices.ContainsFunc(claim.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.APIVersion == v1alpha1.GroupVersion.String() })
+}
 
 // WorkersOf returns how many workers a job of this spec has.
 func WorkersOf(spec *v1alpha1.MPIGPUJobSpec) (workers int) {

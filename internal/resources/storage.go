@@ -51,12 +51,17 @@ func mountClaim(spec *corev1.PodSpec, workspace *plan.Workspace, folder string) 
 	mount(spec, corev1.Volume{Name: workspaceVolume, VolumeSource: source},
 		corev1.VolumeMount{Name: workspaceVolume, MountPath: folder, SubPath: workspace.SubPath})
 	if workspace.SingleNode || workspace.Own {
-		security := cmp.Or(spec.SecurityContext.DeepCopy(), &corev1.PodSecurityContext{})
-		security.FSGroup = cmp.Or(security.FSGroup, new(nonRootUser))
-		// Otherwise every mount would walk all files, and change their modes.
-		security.FSGroupChangePolicy = cmp.Or(security.FSGroupChangePolicy, new(corev1.FSGroupChangeOnRootMismatch))
-		spec.SecurityContext = security
+		spec.SecurityContext = withWorkspaceGroup(spec.SecurityContext)
 	}
+}
+
+// withWorkspaceGroup returns a security context under which the kubelet makes a new volume writable for any user.
+func withWorkspaceGroup(context *corev1.PodSecurityContext) *corev1.PodSecurityContext {
+	security := cmp.Or(context.DeepCopy(), &corev1.PodSecurityContext{})
+	security.FSGroup = cmp.Or(security.FSGroup, new(nonRootUser))
+	// Otherwise every mount would walk all files, and change their modes.
+	security.FSGroupChangePolicy = cmp.Or(security.FSGroupChangePolicy, new(corev1.FSGroupChangeOnRootMismatch))
+	return security
 }
 
 // workspaceOfWorkers is the workspace as the agents are told of it.

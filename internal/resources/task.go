@@ -34,6 +34,9 @@ func Task(array *v1alpha1.MPIGPUJobArray, name string, place contract.Task) (*v1
 		if w.SingleNode {
 			// Without the node plugin, a task of one worker falls back on mounting the claim, as any job does.
 			spec.Workspace.Mode = v1alpha1.WorkspaceExported
+		} else {
+			// The task names the claim, and so would take it for a site's, whose owners must stay as they are.
+			spec.SecurityContext = withWorkspaceGroup(spec.SecurityContext)
 		}
 	}
 	if spec.Batch != nil {

@@ -45,7 +45,7 @@ func TestATaskLacksWhatIsTheWholeArrays(t *testing.T) {
 		"after: [{name: a}], afterPolicy: Any, notify: [{name: mail}], ttlSecondsAfterFinished: 5": "ttlSecondsAfterFinished: 5",
 
 		"workspace: {size: 1Gi, storageClassName: s, mountPath: /w}": "workspace: {claimName: " + claim + ", mode: Exported, mountPath: /w}",
-		"workspace: {mode: Shared, subPath: p}":                      "workspace: {claimName: " + claim + ", mode: Shared, subPath: p}",
+		"workspace: {mode: Shared, subPath: p}":                      "workspace: {claimName: " + claim + ", mode: Shared, subPath: p}, securityContext: {fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}",
 		"workspace: {name: data}":                                    "workspace: {claimName: workspace-data, mode: Exported}",
 		"workspace: {claimName: home}":                               "workspace: {claimName: home}",
 		"batch: {dialect: PBS}":                                      "batch: {dialect: PBS, jobName: sweep}",

@@ -160,6 +160,11 @@ var _ = Describe("Under Kueue, a job", Label("kueue"), Serial, func() {
 		Entry("in one whose default queue takes every pod", true),
 	)
 
+	It("queues again, and spends no retry, if its image has files at its submit folder", func(ctx context.Context) {
+		expectImagesFolderUncovered(ctx, ns.submit(ctx, "job", wholeQuota+fromImagesFolder))
+		Eventually(reserved).WithContext(ctx).Should(Equal("0"))
+	})
+
 	It("keeps its rescued files past waitForPodsReady, and gives its quota back", func(ctx context.Context) {
 		j := ns.submit(ctx, "job", wholeQuota+cannotStageOut+`script: mpirun sh -c 'hostname >/scratch/result'; until [ -e /tmp/finish ]; do sleep 0.1; done`)
 		j.await(ctx, v1alpha1.ReasonStarted)

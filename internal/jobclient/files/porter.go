@@ -21,6 +21,7 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/jobclient"
+	"mpigpu.dev/mpigpu/internal/plan"
 	"mpigpu.dev/mpigpu/internal/resources"
 )
 
@@ -63,7 +64,7 @@ func startPorterFor(ctx context.Context, c *jobclient.Client, t jobclient.Target
 	}
 	removeAbandoned(ctx, c, t, labels[labelFolder])
 
-	p := &porter{client: c, target: t, borrowed: !jobclient.MadeForJob(claim)}
+	p := &porter{client: c, target: t, borrowed: !plan.MadeForJob(claim)}
 	// Few users may read their namespace's labels.
 	if err = p.create(ctx, task, labels, false); apierrors.IsForbidden(err) && strings.Contains(err.Error(), "PodSecurity") {
 		err = p.create(ctx, task, labels, true)

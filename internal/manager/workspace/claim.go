@@ -12,11 +12,6 @@ import (
 	"mpigpu.dev/mpigpu/internal/plan"
 )
 
-// MadeForJob reports whether a job or an array owns a claim.
-func MadeForJob(claim *corev1.PersistentVolumeClaim) bool {
-	return slices.ContainsFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.APIVersion == v1alpha1.GroupVersion.String() })
-}
-
 // Unusable says what a job waits for, if it cannot use the claim that has its workspace's name.
 // The claim is nil if there is none.
 func Unusable(spec *v1alpha1.Workspace, claim *corev1.PersistentVolumeClaim) *diagnose.Finding {
@@ -50,7 +45,7 @@ func ShouldOwn(user metav1.Object, claim *corev1.PersistentVolumeClaim) bool {
 	if controller := metav1.GetControllerOf(user); controller != nil && controller.Kind == v1alpha1.ArrayKind {
 		return false
 	}
-	return MadeForJob(claim) && !slices.ContainsFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == user.GetUID() })
+	return plan.MadeForJob(claim) && !slices.ContainsFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == user.GetUID() })
 }
 
 // TooSmall reports whether the job asks for more room than the claim has.

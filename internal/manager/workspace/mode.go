@@ -12,6 +12,7 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/diagnose"
+	"mpigpu.dev/mpigpu/internal/plan"
 )
 
 // Cluster is what a cluster has for sharing a folder among nodes.
@@ -42,7 +43,7 @@ func Choose(spec *v1alpha1.Workspace, workers int, claim *corev1.PersistentVolum
 	switch {
 	case spec.Mode != "" && spec.Mode != v1alpha1.WorkspaceShared:
 		shared = !cluster.NodePlugin && forAllNodes && cluster.isSharedClass(c.Class)
-	case spec.ClaimName != "" && (spec.Mode != "" || claim == nil || !MadeForJob(claim)):
+	case spec.ClaimName != "" && (spec.Mode != "" || claim == nil || !plan.MadeForJob(claim)):
 		shared = true // The user knows where their claim can be mounted.
 	default:
 		shared = forAllNodes
