@@ -5,6 +5,7 @@ package e2e_test
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -27,8 +28,12 @@ var _ = DescribeTable("Ranks on two nodes find that their workspace behaves as a
 			script = "OMPI_MCA_io=ompio " + script + " && OMPI_MCA_io=romio321 " + script + " mpiio-blocks mpiio-strided"
 			cases = append(cases, "mpiio-blocks", "mpiio-strided")
 		}
+		var verdicts []string
+		for _, name := range cases {
+			verdicts = append(verdicts, name+": ok")
+		}
 		j := newNamespace(ctx, labels...).submit(ctx, "job", m.spec()+workspace+"nodes: 2\nranksPerNode: 2\nplacement: {spread: Require}\nscript: "+script)
-		Expect(j.output(ctx)).To(ContainSubstring(strings.Join(cases, ": ok\n") + ": ok\n"))
+		Expect(regexp.MustCompile(`(?m)^\S+: (ok|WRONG.*)$`).FindAllString(j.output(ctx), -1)).To(HaveExactElements(verdicts))
 	},
 	Entry("exported, as root", openMPI4, exportedWorkspace),
 	Entry("exported, restricted", core, openMPI4, exportedWorkspace, restricted),

@@ -38,14 +38,6 @@ func (s *Supervisor) Stop(grace time.Duration) bool {
 	return true
 }
 
-// KillService ends the Service, if there is one. It takes no lock, since a start that waits for the
-// Service may hold that.
-func (s *Supervisor) KillService() {
-	if pid := s.service.Load(); pid != 0 {
-		_ = syscall.Kill(int(pid), syscall.SIGKILL) // It may just have ended.
-	}
-}
-
 func (s *Supervisor) isService(pid int) bool { return s.service.Load() == int64(pid) }
 
 // work returns the processes below this one, but for the Service.

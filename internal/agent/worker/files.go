@@ -28,6 +28,8 @@ type files struct {
 	// mountAsked says that a launcher has asked for the exported workspace to be mounted, and
 	// unmounted that the mounts have ended since.
 	mountAsked, unmounted atomic.Bool
+	// serving ends when no launcher serves the workspace any more.
+	serving context.Context
 	// kept says that scratch has results which are nowhere else.
 	kept atomic.Bool
 }
@@ -69,7 +71,7 @@ func (w *worker) getReady(ctx context.Context, unfit error) {
 
 // arrangeFiles returns an unfitError.
 func (w *worker) arrangeFiles(ctx context.Context) error {
-	if err := enter(w.plan.Workspace, w.files.storage.Volumes); err != nil {
+	if err := enter(w.plan.Workspace); err != nil {
 		return unfitError{contract.NoWorkspace, fmt.Errorf("the working directory cannot be made: %w", err)}
 	}
 	if w.Index == 0 {
@@ -96,16 +98,9 @@ func (w *worker) arrangeFiles(ctx context.Context) error {
 
 // enter goes to the working directory, and makes it if need be. The one in which the container
 // started may have been covered by a mount since.
-func enter(w *contract.Workspace, volumes []contract.Volume) error {
+func enter(w *contract.Workspace) error {
 	if w == nil {
 		return nil
-	}
-	for _, volume := range volumes {
-		for link := range volume.Links {
-			if err := os.MkdirAll(path.Join(volume.Path, path.Dir(link)), 0o777); err != nil {
-				return err
-			}
-		}
 	}
 	folder, err := syscall.Getwd()
 	if relative, inside := w.Locate("."); inside {

@@ -28,26 +28,17 @@ import (
 // session's streams. It must not be this process: a process that dies while it waits for its own FUSE
 // mount can never be killed, and the agent works in the workspace too.
 func (w *worker) mountWorkspace(ctx context.Context, s ssh.Session) {
-	mounted, announcement, err := os.Pipe()
-	if err != nil {
-		w.getReady(ctx, unfitError{contract.NoWorkspace, err})
+	mounted, ended := make(announcement, 1), make(chan error, 1)
+	go func() { ended <- w.runMountProcess(ctx, s, mounted) }()
+	select {
+	case <-mounted:
+		go w.getReady(context.WithoutCancel(ctx), nil)
+	case err := <-ended:
+		w.getReady(ctx, unfitError{contract.NoWorkspace, fmt.Errorf("the workspace could not be mounted: %w", err)})
 		return
 	}
-	ended := make(chan error, 1)
-	go func() {
-		ended <- w.runMountProcess(ctx, s, announcement)
-		_ = announcement.Close()
-	}()
 
-	_, err = mounted.Read(make([]byte, 1))
-	_ = mounted.Close()
-	if err != nil {
-		w.getReady(ctx, unfitError{contract.NoWorkspace, fmt.Errorf("the workspace could not be mounted: %w", <-ended)})
-		return
-	}
-	go w.getReady(context.WithoutCancel(ctx), nil)
-
-	err = <-ended
+	err := <-ended
 	w.files.unmounted.Store(true)
 	// If the whole container is being killed, this process may be the last to go. That is a lost worker.
 	time.AfterFunc(control.PlainAbortGrace, func() {
@@ -55,15 +46,46 @@ func (w *worker) mountWorkspace(ctx context.Context, s ssh.Session) {
 	})
 }
 
+// announcement is a writer that only tells that it has been written to.
+type announcement chan struct{}
+
+func (a announcement) Write(p []byte) (int, error) {
+	select {
+	case a <- struct{}{}:
+	default:
+	}
+	return len(p), nil
+}
+
+// relayBuffer holds several SSH packets, so that a large read or write takes few system calls.
+const relayBuffer = 256 << 10
+
 // runMountProcess returns why the process ended.
-func (w *worker) runMountProcess(ctx context.Context, s ssh.Session, announcement *os.File) error {
+func (w *worker) runMountProcess(ctx context.Context, s ssh.Session, mounted io.Writer) error {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	ours, theirs := os.NewFile(uintptr(ends[0]), "workspace"), os.NewFile(uintptr(ends[1]), "launcher")
+	defer theirs.Close()
+	defer ours.Close()
+	// The process is never killed. On a kernel before Linux 6.6 it must first leave calls that could keep it from dying.
+	defer context.AfterFunc(w.files.serving, func() { _ = ours.Close() })()
+	relay := func(to io.Writer, from io.Reader) {
+		// The wrappers keep the file's own methods from copying with a smaller buffer.
+		_, _ = io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, relayBuffer))
+		_ = ours.Close()
+	}
+	go relay(ours, s.Stdin)
+	go relay(s.Stdout, ours)
+
 	volumes, _ := json.Marshal(w.files.storage.Volumes) // Strings always encode.
 	var words tail.Writer
 	exit, err := w.processes.Run(ctx, process.Command{
 		Argv: []string{w.Dir.Agent(), contract.CommandMount, string(volumes)},
 		// The user's variables stay out, as GOMAXPROCS and its like are meant for the work.
-		Env:   []string{jobfiles.EnvDir + "=" + string(w.Dir)},
-		Stdin: s.Stdin, Stdout: s.Stdout, Stderr: &words, Extra: []*os.File{announcement}, Service: true,
+		Env:    []string{jobfiles.EnvDir + "=" + string(w.Dir)},
+		Stdout: mounted, Stderr: &words, Extra: []*os.File{theirs}, Service: true,
 	})
 	if err != nil {
 		return err
@@ -74,8 +96,8 @@ func (w *worker) runMountProcess(ctx context.Context, s ssh.Session, announcemen
 	return fmt.Errorf("its process %s", exit)
 }
 
-// Mount is the process that runMountProcess starts. Its argument is the volumes, as JSON. It writes a
-// byte to descriptor 3 once they are mounted, and returns when its input ends.
+// Mount is the process that runMountProcess starts. Its argument is the volumes, as JSON. Descriptor 3
+// leads to the launcher. It prints a line once the volumes are mounted, and returns when that connection ends.
 func Mount(ctx context.Context, encodedVolumes string) error {
 	// Ranks write their checkpoints after such a signal, which a script may send to all processes.
 	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
@@ -96,22 +118,11 @@ func Mount(ctx context.Context, encodedVolumes string) error {
 		}
 		volumes = append(volumes, v)
 	}
-	for _, pipe := range []uintptr{os.Stdin.Fd(), os.Stdout.Fd()} {
-		_, _ = unix.FcntlInt(pipe, unix.F_SETPIPE_SZ, mountPipeSize) // A smaller pipe is only slower.
-	}
-	launcher := struct {
-		io.Reader
-		io.WriteCloser
-	}{os.Stdin, os.Stdout}
-	return mount.Serve(launcher, volumes, func() { _, _ = os.NewFile(3, "announcement").Write([]byte{0}) })
+	return mount.Serve(os.NewFile(3, "launcher"), volumes, func() { fmt.Println("mounted") })
 }
 
-const (
-	// mountPipeSize holds a large read or write whole. It is the most that Linux allows by default.
-	mountPipeSize = 1 << 20
-	// nodePluginTimeout allows for an upgrade of the node plugin, with the pull of its image.
-	nodePluginTimeout = 5 * time.Minute
-)
+// nodePluginTimeout allows for an upgrade of the node plugin, with the pull of its image.
+const nodePluginTimeout = 5 * time.Minute
 
 func requestMount(ctx context.Context, folder string) (*os.File, error) {
 	ctx, cancel := context.WithTimeout(ctx, nodePluginTimeout)

@@ -111,6 +111,8 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 		return contract.Report{}, err
 	}
 
+	serving, unmount := context.WithCancel(ctx)
+	w.files.serving = serving
 	w.silence = time.NewTimer(w.plan.StartTimeout)
 	go func() {
 		// The port opens last: a launcher that was let in during a long setup would take the wait for silence.
@@ -128,8 +130,7 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 	}()
 
 	report := w.await(signals)
-	// No launcher serves the workspace any more. Processes that wait for it cannot be killed until this fails their calls.
-	w.processes.KillService()
+	unmount() // Processes that wait for the workspace cannot be killed until this fails their calls.
 	w.ending.stop(cutOffGrace)
 	if w.files.kept.Load() && !w.interrupted.Load() {
 		w.keepScratch(signals)

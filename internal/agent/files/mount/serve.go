@@ -31,7 +31,7 @@ type Volume struct {
 	// Hidden has the names at this mount's root that are not listed and cannot be looked up or made.
 	Hidden []string
 	// Links maps relative paths to the targets of symbolic links that only this mount shows, in place
-	// of whatever the export has there. Their parent folders must exist in the export.
+	// of whatever the export has there. Their parent folders are made if they are missing.
 	Links map[string]string
 }
 
@@ -157,7 +157,8 @@ func (fs *fileSystem) addLink(folder *node, link, target string) error {
 	names := strings.Split(link, "/")
 	for _, name := range names[:len(names)-1] {
 		var entry fuse.EntryOut
-		if status := fs.Lookup(nil, &fuse.InHeader{NodeId: folder.id}, name, &entry); !status.Ok() {
+		in := fuse.InHeader{NodeId: folder.id}
+		if status := fs.Mkdir(nil, &fuse.MkdirIn{InHeader: in, Mode: 0o755}, name, &entry); !status.Ok() && !fs.Lookup(nil, &in, name, &entry).Ok() {
 			return unix.Errno(status)
 		}
 		if folder = fs.node(entry.NodeId); folder.kind != unix.S_IFDIR {
