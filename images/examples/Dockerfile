@@ -1,5 +1,5 @@
-# The examples' programs, unchanged from Debian's packages. The context is this folder, and
-# --target names the image: hpcc, starpu or pytorch.
+# The examples' programs, unchanged from Debian's and conda-forge's packages. The context is this folder,
+# and --target names the image: hpcc, starpu, science, pytorch or pytorch2.
 ARG BASE=docker.io/library/debian:bookworm-slim
 
 FROM ${BASE} AS openmpi
@@ -34,8 +34,20 @@ RUN apt-get update \
  && ln -s /usr/lib/*/starpu /opt/starpu \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/*
 
+FROM openmpi AS science
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends lammps python3-mpi4py python3-h5py-mpi \
+ && rm -rf /var/lib/apt/lists/* /var/cache/apt/*
+
 FROM openmpi AS pytorch
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends python3-torch python3-mpi4py \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/*
 COPY pytorch/*.py /opt/examples/
+
+# Debian's PyTorch is older than torch.distributed.checkpoint. `make example-images` supplies the context
+# pytorch2-env: a conda environment made for the prefix /opt/pytorch. This image has no MPI.
+FROM ${BASE} AS pytorch2
+ENV PATH=/opt/pytorch/bin:$PATH OMP_NUM_THREADS=1
+RUN --mount=from=pytorch2-env,target=/mnt \
+    mkdir /opt/pytorch && cp -R /mnt/bin /mnt/lib /opt/pytorch && chmod -R a+rX /opt/pytorch
