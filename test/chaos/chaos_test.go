@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	jobCount = flag.Int("jobs", 100, "the least number of jobs; more follow until every required fault has hit")
+	jobCount = flag.Int("jobs", FullRun, "the least number of jobs; more follow until every required fault has hit")
 	seed     = flag.Uint64("seed", uint64(rand.Uint32()), "decides the jobs, and the faults' order and timing")
 )
 
@@ -69,7 +69,7 @@ func TestChaos(t *testing.T) {
 
 	r := run{T: t, cluster: c, observer: o, injector: newInjector(c, o)}
 	var record Record
-	if err := errors.Join(r.runJobs(ctx), r.findLeaks(ctx, &record)); err != nil {
+	if err := errors.Join(r.runJobs(ctx), r.fetchCheckpoints(ctx), r.findLeaks(ctx, &record)); err != nil {
 		t.Error(err)
 	}
 	record.Faults = r.injector.injected()

@@ -18,6 +18,7 @@ const soundLedger = `1.0 1 0 start
 3.1 2 1 start
 4.0 2 0 finish
 4.1 2 1 finish
+4.1 2 1 synced 5a1e checkpoint
 4.2 2`
 
 func soundRecord(t *testing.T) Record {
@@ -27,7 +28,8 @@ func soundRecord(t *testing.T) Record {
 		t.Fatal(err)
 	}
 	r := Record{AllGPUs: v1alpha1.PhaseSucceeded, Jobs: []History{{
-		Job:    Job{Name: "job", Fate: Succeeds, Nodes: 2, GPUsPerNode: 1, RetriesOnDisruption: 100},
+		Job:    Job{Name: "job", Fate: Succeeds, Nodes: 2, GPUsPerNode: 1, RetriesOnDisruption: 100, Workspace: v1alpha1.WorkspaceExported},
+		Files:  map[string]string{"checkpoint": "5a1e"},
 		Ledger: ledger,
 		Statuses: []Sighting{
 			{time.Unix(1, 0), v1alpha1.MPIGPUJobStatus{Phase: v1alpha1.PhaseRunning, Attempt: 1}},
@@ -105,6 +107,18 @@ func TestCheck(t *testing.T) {
 		"a finished job changes": {
 			func(r run) { r.job.Statuses = append(r.job.Statuses, *r.last); r.job.Statuses[2].Message = "new" },
 			[]Promise{StaysFinished},
+		},
+		"a checkpoint is gone at the end":   {func(r run) { r.job.Files = nil }, []Promise{NothingLost}},
+		"a checkpoint is wrong at the end":  {func(r run) { r.job.Files["checkpoint"] = "0ff" }, []Promise{NothingLost}},
+		"a checkpoint was gone for a while": {func(r run) { r.job.Ledger[4].Event = Lost }, []Promise{NothingLost}},
+		"no checkpoint is written":          {func(r run) { r.job.Ledger[7].Event = Beat }, []Promise{NothingLost}},
+		"a full run risks no checkpoint":    {func(r run) { r.Jobs = slices.Repeat(r.Jobs, FullRun) }, []Promise{FaultsHit}},
+		"a full run risks a checkpoint": {
+			func(r run) {
+				r.job.Ledger[2] = Entry{Attempt: 1, Event: Synced, Sum: "5a1e", File: "checkpoint"}
+				r.Jobs = slices.Repeat(r.Jobs, FullRun)
+			},
+			nil,
 		},
 		"a pod lives on":           {func(r run) { r.LivePods = []string{"pod"} }, []Promise{NoLeaks}},
 		"a GPU is held":            {func(r run) { r.AllGPUs = v1alpha1.PhasePending }, []Promise{NoLeaks}},

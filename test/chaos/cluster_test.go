@@ -105,6 +105,7 @@ func (c *cluster) objects(ctx context.Context) ([]string, error) {
 		corev1.SchemeGroupVersion.WithKind("Pod"),
 		corev1.SchemeGroupVersion.WithKind("Secret"),
 		corev1.SchemeGroupVersion.WithKind("ConfigMap"),
+		corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"),
 		networkingv1.SchemeGroupVersion.WithKind("NetworkPolicy"),
 	} {
 		var list metav1.PartialObjectMetadataList

@@ -24,13 +24,15 @@ const (
 	BreakGPUs           Kind = "GPUs broken"
 	KillManager         Kind = "manager killed"
 	RestartAPIServer    Kind = "API server restarted"
+	// RestartNodePlugin explains no disruption, since it must cause none.
+	RestartNodePlugin Kind = "node plugin restarted"
 )
 
 // The kinds, by what they strike.
 var (
 	PodFaults     = []Kind{DeleteWorker, ForceDeleteWorker, EvictWorker, DeleteLauncher, ForceDeleteLauncher, EvictLauncher}
 	NodeFaults    = []Kind{CutNode, StopNode, PartNodes, BreakGPUs}
-	ProcessFaults = []Kind{KillManager, RestartAPIServer}
+	ProcessFaults = []Kind{KillManager, RestartAPIServer, RestartNodePlugin}
 )
 
 // Required are the kinds that must hit in even the shortest run.

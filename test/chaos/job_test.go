@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"mpigpu.dev/mpigpu/api/v1alpha1"
 )
 
 // Fate is what becomes of a job that is left alone.
@@ -49,6 +51,8 @@ type Job struct {
 	OnSIGTERM Reaction
 	// RetriesOnDisruption is 0 or more than a run can spend.
 	RetriesOnDisruption int32
+	// Workspace is the mode of the workspace in which its ranks write checkpoints. It is empty if it has none.
+	Workspace v1alpha1.WorkspaceMode
 }
 
 // Ranks counts the job's ranks, one for each GPU.
@@ -75,7 +79,19 @@ func NewJob(seed uint64, index int) Job {
 		Script:              random.IntN(3) == 0,
 		OnSIGTERM:           pick(random, []Reaction{Ignores, Dies, Exits}),
 		RetriesOnDisruption: pick(random, []int32{0, 100, 100, 100, 100, 100, 100, 100}),
+		Workspace:           workspaceOf(index),
 	}
+}
+
+// workspaceOf gives every fifth job a workspace, so that the shortest run has one. One in four of those is shared.
+func workspaceOf(index int) v1alpha1.WorkspaceMode {
+	switch {
+	case index%20 == 12:
+		return v1alpha1.WorkspaceShared
+	case index%5 == 2:
+		return v1alpha1.WorkspaceExported
+	}
+	return ""
 }
 
 func pick[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }

@@ -18,6 +18,11 @@ const (
 	Finish Event = "finish"
 	// Fail precedes a failure that the job was meant to have.
 	Fail Event = "fail"
+	// Synced follows the fsync of a checkpoint.
+	Synced Event = "synced"
+	// Intact says that a starting rank found every checkpoint that had been synced, and Lost that one was missing or wrong.
+	Intact Event = "intact"
+	Lost   Event = "lost"
 )
 
 // Entry is a line of a ledger.
@@ -26,6 +31,8 @@ type Entry struct {
 	Attempt int32
 	Rank    int32
 	Event   Event
+	// Sum and File are the SHA-256 and the name of the checkpoint that was Synced.
+	Sum, File string
 }
 
 // Ledger is what a job's ranks did, in order and in their own words. The operator has no part in it.
@@ -39,7 +46,11 @@ func ParseLedger(text string) (Ledger, error) {
 			e       Entry
 			seconds float64
 		)
-		if _, err := fmt.Sscanln(line, &seconds, &e.Attempt, &e.Rank, &e.Event); err != nil {
+		_, err := fmt.Sscanln(line, &seconds, &e.Attempt, &e.Rank, &e.Event)
+		if e.Event == Synced {
+			_, err = fmt.Sscanln(line, &seconds, &e.Attempt, &e.Rank, &e.Event, &e.Sum, &e.File)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("the line %q: %w", line, err)
 		}
 		e.Time = time.UnixMilli(int64(seconds * 1000))
@@ -51,6 +62,11 @@ func ParseLedger(text string) (Ledger, error) {
 // Of returns an attempt's entries.
 func (l Ledger) Of(attempt int32) Ledger {
 	return slices.DeleteFunc(slices.Clone(l), func(e Entry) bool { return e.Attempt != attempt })
+}
+
+// With returns the entries of an event.
+func (l Ledger) With(event Event) Ledger {
+	return slices.DeleteFunc(slices.Clone(l), func(e Entry) bool { return e.Event != event })
 }
 
 // Ranks counts the ranks that have noted an event.

@@ -31,12 +31,19 @@ func (c *cluster) manifest(job Job) *v1alpha1.MPIGPUJob {
 			{Name: "ON_SIGTERM", Value: string(job.OnSIGTERM)},
 			{Name: "FAILING_RANK", Value: fmt.Sprint(job.Ranks() - 1)},
 			{Name: "FAILURES", Value: fmt.Sprint(failures[job.Fate])},
+			{Name: "WORKSPACE_MODE", Value: string(job.Workspace)},
 		},
 		Volumes:      []corev1.Volume{{Name: "chaos", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: c.dir}}}},
 		VolumeMounts: []corev1.VolumeMount{{Name: "chaos", MountPath: mountPath}},
 		Retries:      v1alpha1.Retries{OnFailure: new(int32(RetriesOnFailure)), OnDisruption: &job.RetriesOnDisruption},
 		// It adds to the wait for an attempt that was cut off.
 		TerminationGracePeriodSeconds: new(int64(2)),
+	}
+	if job.Workspace != "" {
+		spec.Workspace = &v1alpha1.Workspace{Mode: job.Workspace}
+	}
+	if job.Workspace == v1alpha1.WorkspaceShared {
+		spec.Workspace.StorageClassName = "shared"
 	}
 	if rank := path.Join(mountPath, "rank.sh"); job.Script {
 		spec.Script = "mpirun bash " + rank

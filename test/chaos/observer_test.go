@@ -130,6 +130,12 @@ func (o *observer) forgetPod(name string) {
 	o.journal.Printf("%s is gone", name)
 }
 
+func (o *observer) seeFiles(job string, files map[string]string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.jobs[slices.IndexFunc(o.jobs, func(h History) bool { return h.Name == job })].Files = files
+}
+
 // histories have no ledgers yet.
 func (o *observer) histories() []History {
 	o.mu.Lock()

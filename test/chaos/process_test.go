@@ -25,12 +25,27 @@ const (
 	takeoverTimeout = 2 * longestCut
 )
 
-// strikeProcess kills the manager or the API server, and waits until another process does its work.
+// strikeProcess kills the manager, the API server or a node plugin, and waits until another process does its work.
 func (in *injector) strikeProcess(ctx context.Context, kind Kind) (Fault, error) {
 	c := in.cluster
-	identify, kill := c.leader, c.killManager
-	if kind == RestartAPIServer {
+	identify, kill := c.leader, func(ctx context.Context) error { return c.killAndReplace(ctx, c.manager, "/manager") }
+	switch kind {
+	case RestartAPIServer:
 		identify, kill = c.apiServerStart, c.restartAPIServer
+	case RestartNodePlugin:
+		node, err := in.awaitExportInUse(ctx)
+		if err != nil {
+			return Fault{}, err
+		}
+		plugin := func(ctx context.Context) (*corev1.Pod, error) { return c.nodePlugin(ctx, node) }
+		identify = func(ctx context.Context) (string, error) {
+			pod, err := plugin(ctx)
+			if err != nil {
+				return "", err
+			}
+			return string(pod.UID), nil
+		}
+		kill = func(ctx context.Context) error { return c.killAndReplace(ctx, plugin, "/mounter") }
 	}
 
 	var before string
@@ -89,13 +104,27 @@ func (c *cluster) manager(ctx context.Context) (*corev1.Pod, error) {
 	return nil, errors.New("the manager has no pod")
 }
 
-func (c *cluster) killManager(ctx context.Context) error {
+// nodePlugin returns the pod of the node plugin that runs on a node.
+func (c *cluster) nodePlugin(ctx context.Context, node string) (*corev1.Pod, error) {
+	var list corev1.PodList
+	if err := c.client.List(ctx, &list, client.InNamespace("mpigpu-mounter"), client.MatchingFields{"spec.nodeName": node}); err != nil {
+		return nil, err
+	}
+	for _, pod := range list.Items {
+		if pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning {
+			return &pod, nil
+		}
+	}
+	return nil, fmt.Errorf("no node plugin runs on %s", node)
+}
+
+func (c *cluster) killAndReplace(ctx context.Context, find func(context.Context) (*corev1.Pod, error), program string) error {
 	var pod *corev1.Pod
 	if err := persist(ctx, func() (err error) {
-		if pod, err = c.manager(ctx); err != nil {
+		if pod, err = find(ctx); err != nil {
 			return err
 		}
-		return killIn(pod, "/manager")
+		return killIn(pod, program)
 	}); err != nil {
 		return err
 	}

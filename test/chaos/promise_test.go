@@ -25,9 +25,13 @@ const (
 	RunsOnce      Promise = "no attempt runs twice"
 	CountedOnce   Promise = "every attempt is counted once"
 	StaysFinished Promise = "a finished status never changes"
+	NothingLost   Promise = "no synced checkpoint is lost"
 	NoLeaks       Promise = "no pod or GPU leaks"
 	FaultsHit     Promise = "the faults hit"
 )
+
+// FullRun is the number of jobs from which on a run must have disrupted one that had a checkpoint.
+const FullRun = 100
 
 // Violation is a promise that was broken.
 type Violation struct {
@@ -50,6 +54,7 @@ var jobChecks = []struct {
 	{CountedOnce, checkOrder},
 	{CountedOnce, checkCounts},
 	{StaysFinished, checkFinality},
+	{NothingLost, checkCheckpoints},
 }
 
 // Check returns the promises that a run broke.
@@ -79,6 +84,9 @@ func Check(r Record) []Violation {
 	}
 	if !slices.ContainsFunc(r.Faults, func(f Fault) bool { return f.Kind == CutNode && f.Outlasted }) {
 		found = append(found, Violation{FaultsHit, "no job was retried while its node was cut off"})
+	}
+	if len(r.Jobs) >= FullRun && !slices.ContainsFunc(r.Jobs, History.disruptedAfterCheckpoint) {
+		found = append(found, Violation{FaultsHit, "no job was disrupted after it had synced a checkpoint"})
 	}
 	return found
 }
@@ -230,6 +238,22 @@ func checkCounts(h History) string {
 		return fmt.Sprintf("it is %s at attempt %d, but failures ends with attempt %d", last.Phase, last.Attempt, listed)
 	case h.Ledger.LastAttempt() > last.Attempt:
 		return fmt.Sprintf("attempt %d ran, but status counts %d", h.Ledger.LastAttempt(), last.Attempt)
+	}
+	return ""
+}
+
+func checkCheckpoints(h History) string {
+	if lost := h.Ledger.With(Lost); len(lost) > 0 {
+		return fmt.Sprintf("rank %d of attempt %d found one missing or wrong; see %s.complaints", lost[0].Rank, lost[0].Attempt, h.Name)
+	}
+	synced := h.Ledger.With(Synced)
+	for _, e := range synced {
+		if sum := h.Files[e.File]; sum != e.Sum {
+			return fmt.Sprintf("at the end, %s has the sum %q and not %q", e.File, sum, e.Sum)
+		}
+	}
+	if h.Workspace != "" && h.Last().Phase == v1alpha1.PhaseSucceeded && len(synced) == 0 {
+		return "it succeeded without writing one"
 	}
 	return ""
 }

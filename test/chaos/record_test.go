@@ -30,6 +30,8 @@ type History struct {
 	Ledger   Ledger
 	// Reported is the first attempt whose launcher was seen to succeed, or 0.
 	Reported int32
+	// Files has the SHA-256 of each file that was fetched from its workspace after its end.
+	Files map[string]string
 }
 
 // Sighting is a status, and when it was first seen.
@@ -57,6 +59,14 @@ func (h History) failures() []v1alpha1.Failure {
 		}
 	}
 	return all
+}
+
+// disruptedAfterCheckpoint reports whether an attempt was disrupted once the job had a checkpoint to lose.
+func (h History) disruptedAfterCheckpoint() bool {
+	synced := h.Ledger.With(Synced)
+	return len(synced) > 0 && slices.ContainsFunc(h.failures(), func(f v1alpha1.Failure) bool {
+		return isDisruption(f.Reason) && f.Attempt >= synced[0].Attempt
+	})
 }
 
 // isDisruption does not ask the operator, whose judgement is what is being checked.

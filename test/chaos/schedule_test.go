@@ -36,6 +36,8 @@ func (in *injector) hitWithEach(ctx context.Context, seed uint64, fail func(erro
 	for _, kind := range PodFaults {
 		begin(strike{kind: kind}, 3*time.Second)
 	}
+	// The first job with a workspace may be the run's only one.
+	begin(strike{kind: RestartNodePlugin}, 0)
 	kinds.Wait()
 
 	begin(strike{kind: CutNode, hold: 2 * longestCut, untilRetried: true}, 0)

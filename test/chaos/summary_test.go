@@ -9,11 +9,19 @@ import (
 
 // Summary describes a run in a few tables.
 func Summary(r Record) string {
-	endings, failures := map[string]int{}, map[string]int{}
+	endings, failures, checkpoints := map[string]int{}, map[string]int{}, map[string]int{}
 	for _, h := range r.Jobs {
 		endings[fmt.Sprintf("%s: %s (%s)", h.Fate, h.Last().Phase, h.Last().Reason)]++
 		for _, failure := range h.failures() {
 			failures[string(failure.Reason)]++
+		}
+		if h.Workspace != "" {
+			checkpoints[fmt.Sprintf("%s: jobs", h.Workspace)]++
+			checkpoints[fmt.Sprintf("%s: checkpoints synced", h.Workspace)] += len(h.Ledger.With(Synced))
+			checkpoints[fmt.Sprintf("%s: starting ranks that found all intact", h.Workspace)] += len(h.Ledger.With(Intact))
+		}
+		if h.disruptedAfterCheckpoint() {
+			checkpoints[fmt.Sprintf("%s: jobs disrupted after a checkpoint", h.Workspace)]++
 		}
 	}
 	var text strings.Builder
@@ -25,6 +33,7 @@ func Summary(r Record) string {
 	}
 	table(fmt.Sprintf("%d jobs", len(r.Jobs)), endings)
 	table("Failed attempts", failures)
+	table("Workspaces", checkpoints)
 
 	fmt.Fprintln(&text, "Faults that hit, of those injected")
 	for _, kind := range slices.Concat(PodFaults, NodeFaults, ProcessFaults) {

@@ -64,6 +64,27 @@ func (in *injector) claim(ctx context.Context, s strike) (chosen victim, err err
 	return chosen, err
 }
 
+// awaitExportInUse returns the node of a worker whose ranks are writing to an exported workspace.
+func (in *injector) awaitExportInUse(ctx context.Context) (node string, err error) {
+	found := await(ctx, func() bool {
+		var jobs []History
+		if jobs, err = in.observer.withLedgers(in.observer.unfinished()); err != nil {
+			return true
+		}
+		jobs = slices.DeleteFunc(jobs, func(h History) bool { return h.Workspace != v1alpha1.WorkspaceExported })
+		// The workers that could be deleted are those that are at work.
+		workers := victims(strike{kind: DeleteWorker, running: true}, jobs, in.observer.alive(), time.Now())
+		if len(workers) > 0 {
+			node = workers[0].pod.Spec.NodeName
+		}
+		return node != ""
+	})
+	if !found {
+		err = context.Cause(ctx)
+	}
+	return node, err
+}
+
 func (in *injector) release(v victim) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
