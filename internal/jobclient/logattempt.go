@@ -22,6 +22,9 @@ func (e *lostLogError) Error() string {
 	return fmt.Sprintf("the log of attempt %d %s", e.attempt, e.why)
 }
 
+// linesAfterCut is how many of the pod's last lines follow a stored log that was cut short.
+const linesAfterCut = 1000
+
 // errStartMissing and errPodGone, like errLongLog and errPlaceLost, say why a pod's log will not do.
 var (
 	errStartMissing = errors.New("the start of the log was rotated away")
@@ -41,6 +44,8 @@ type follower struct {
 	// noStored says why the stored log is of no use, once that is known.
 	noStored error
 	cursor   logCursor
+	// tailLines, if set, is how many lines before the end of the pod's log the cursor is to begin.
+	tailLines *int64
 	// startChecked says that the top of the pod's log has been seen, and warned that the user knows of a gap.
 	startChecked, warned bool
 	// followed says that a stream has waited for more, and streamEnded that the last one did so until the kubelet ended it.
@@ -76,7 +81,9 @@ func (c *Client) copyAttempt(ctx context.Context, job *v1alpha1.MPIGPUJob, attem
 		}
 		if f.noStored == nil {
 			begun, err := f.copyStored(ctx, job)
-			if begun || ctx.Err() != nil {
+			if errors.Is(err, errStoredLogCut) {
+				problem = err
+			} else if begun || ctx.Err() != nil {
 				return err
 			}
 			f.noStored = err
@@ -102,6 +109,10 @@ func (f *follower) makeDo(problem error) error {
 		return &lostLogError{f.attempt, fmt.Sprintf("is gone with its pod, or was never begun; %v", f.noStored)}
 	case errors.Is(problem, errPodGone):
 		return &lostLogError{f.attempt, fmt.Sprintf("may lack its end, as its pod was deleted; %v", f.noStored)}
+	case errors.Is(problem, errStoredLogCut):
+		f.warn("lines of attempt %d may be missing or repeated here, as the last lines of the pod's log follow")
+		f.cursor = logCursor{out: f.cursor.out, note: f.cursor.note}
+		f.startChecked, f.tailLines = true, new(int64(linesAfterCut))
 	case errors.Is(problem, errStartMissing):
 		f.warn("the start of the log of attempt %d is missing, as the kubelet keeps only the newest part of a long log")
 	case errors.Is(problem, errPlaceLost):

@@ -119,10 +119,43 @@ func TestStoredLogIsFollowedToTheLaunchersEnd(t *testing.T) {
 			reopen:   func() { open = true },
 			wait:     func(time.Duration) error { return nil },
 			progress: ignoredProgress{},
+			podTail:  func() []byte { return nil },
 			ended:    func() bool { return ended },
 		})
 		if string(got) != test.want || !errors.Is(err, test.err) || len(script) > 0 {
 			t.Errorf("%q gave %q and %v, and left %q", test.script, got, err, script)
+		}
+	}
+}
+
+func TestAStoredLogThatStopsBeforeThePodsIsNoticed(t *testing.T) {
+	for name, test := range map[string]struct {
+		stored string
+		pod    []string
+		cut    bool
+	}{
+		"whole":                        {"a\r\nb\r\n", []string{"a\n", "b\n"}, false},
+		"the disk was full":            {"a\n", []string{"a\n", "b\n", "mpigpu: own\n"}, true},
+		"it lacks the launcher's line": {"a\n", []string{"a\n", "mpigpu: own\n"}, false},
+		"an old line had no end":       {"a\n", []string{"a\n", "50%"}, false},
+		"the pod's log is empty":       {"a\n", nil, false},
+	} {
+		var lines []logLine
+		for _, text := range test.pod {
+			lines = append(lines, logLine{logStart, text})
+		}
+		// While the launcher runs, only a cut ends the reading. So it ends after five minutes.
+		for _, runTime := range []time.Duration{0, 5 * time.Minute} {
+			var waited time.Duration
+			got, err := io.ReadAll(&storedLogReader{
+				read:    func(offset int64) ([]byte, error) { return []byte(test.stored[offset:]), nil },
+				wait:    func(length time.Duration) error { waited += length; return nil },
+				ended:   func() bool { return waited >= runTime },
+				podTail: func() []byte { return []byte(kubeletStream(lines, &logCursor{})) },
+			})
+			if string(got) != test.stored || errors.Is(err, errStoredLogCut) != test.cut || test.cut && waited > 2*time.Minute {
+				t.Errorf("%s, running for %v: got %q and %v after %v", name, runTime, got, err, waited)
+			}
 		}
 	}
 }

@@ -16,9 +16,6 @@ import (
 	"mpigpu.dev/mpigpu/internal/plan"
 )
 
-// storedLogPause is the time between two looks at a stored log that has nothing new.
-const storedLogPause = 250 * time.Millisecond
-
 // ErrNoStoredLog says that a workspace has no log of an attempt.
 var ErrNoStoredLog = errors.New("the workspace has no copy of it")
 
@@ -81,59 +78,6 @@ func (s *logStore) close() {
 	s.logs, s.failure = nil, nil
 }
 
-// storedLogReader reads one attempt's stored log, and waits for more until the launcher has ended.
-type storedLogReader struct {
-	// read returns the part at an offset, and reopen has the next read use a new connection.
-	read   func(offset int64) ([]byte, error)
-	reopen func()
-	// wait lets some time pass.
-	wait     func(time.Duration) error
-	progress Progress
-	// ended reports whether no more is to be waited for.
-	ended func() bool
-
-	offset int64
-	unread []byte
-}
-
-func (r *storedLogReader) Read(p []byte) (int, error) {
-	if len(r.unread) == 0 {
-		var err error
-		if r.unread, err = r.next(); err != nil {
-			return 0, err
-		}
-	}
-	n := copy(p, r.unread)
-	r.unread, r.offset = r.unread[n:], r.offset+int64(n)
-	return n, nil
-}
-
-// next outlasts broken connections and evicted pods for as long as the attempt runs, and one after that.
-func (r *storedLogReader) next() ([]byte, error) {
-	for failed := false; ; {
-		// Only a read that began after the end is sure to have all.
-		ended := r.ended()
-		part, err := r.read(r.offset)
-		pause := storedLogPause
-		switch {
-		case len(part) > 0:
-			return part, nil
-		case err == nil && ended:
-			return nil, io.EOF
-		case errors.Is(err, ErrNoStoredLog), err != nil && ended && failed:
-			return nil, err
-		case err != nil:
-			r.progress.Status("Trying again, as " + err.Error())
-			r.reopen()
-			pause = retryPause
-		}
-		failed = err != nil
-		if err := r.wait(pause); err != nil {
-			return nil, err
-		}
-	}
-}
-
 // copyStored copies what the pod's log has not given. If it has not begun, the error says why the
 // stored log is of no use.
 func (f *follower) copyStored(ctx context.Context, job *v1alpha1.MPIGPUJob) (begun bool, err error) {
@@ -170,10 +114,11 @@ func (f *follower) copyStored(ctx context.Context, job *v1alpha1.MPIGPUJob) (beg
 		wait:     func(length time.Duration) error { return pause(reading, length) },
 		progress: f.Progress,
 		ended:    func() bool { return ended.Err() != nil },
+		podTail:  func() []byte { return f.podTail(reading) },
 		unread:   first,
 	})
 	switch {
-	case errors.As(err, new(OutputError)):
+	case errors.As(err, new(OutputError)), errors.Is(err, errStoredLogCut):
 		return true, err
 	case reading.Err() != nil:
 		return true, context.Cause(reading)
@@ -181,6 +126,23 @@ func (f *follower) copyStored(ctx context.Context, job *v1alpha1.MPIGPUJob) (beg
 		return true, &lostLogError{f.attempt, "lacks its end, as " + err.Error()}
 	}
 	return true, nil
+}
+
+// podTail returns the last lines of the pod's log, with their timestamps, or nothing if they cannot be had.
+func (f *follower) podTail(ctx context.Context) []byte {
+	const lines, patience = 20, 5 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	body, err := f.openStream(ctx, corev1.PodLogOptions{TailLines: new(int64(lines)), LimitBytes: new(int64(shortLog))})
+	if err != nil {
+		return nil
+	}
+	defer body.Close()
+	tail, err := io.ReadAll(body)
+	if err != nil || len(tail) >= shortLog {
+		return nil
+	}
+	return tail
 }
 
 // awaitLauncherEnd returns when nothing more can be added to the attempt's log.

@@ -83,7 +83,11 @@ func (f *follower) stream(ctx context.Context) (finished bool, err error) {
 }
 
 func (f *follower) copyStream(ctx context.Context, pod *corev1.Pod, waits bool) error {
-	body, err := f.openStream(ctx, corev1.PodLogOptions{Follow: waits, SinceTime: f.cursor.since()})
+	options := corev1.PodLogOptions{Follow: waits, SinceTime: f.cursor.since()}
+	if options.SinceTime == nil {
+		options.TailLines = f.tailLines
+	}
+	body, err := f.openStream(ctx, options)
 	if err != nil {
 		return err
 	}
