@@ -19,15 +19,12 @@ import (
 
 // bigLog is what biglog.sh prints.
 func bigLog() string {
-	text := "FIRST\n"
-	for round := 1; round <= 3; round++ {
-		text += strings.Repeat(fmt.Sprintf("%0999d\n", round), 10000)
-	}
-	return text + "LAST\n"
+	round := func(number int) string { return strings.Repeat(fmt.Sprintf("%0999d\n", number), 10000) }
+	return "FIRST\n" + round(1) + round(2) + round(3) + "LAST\n"
 }
 
-// beTheLog is Equal for texts that are too long to be printed.
-func beTheLog(want string) OmegaMatcher {
+// beLongText is Equal for texts that are too long to be printed.
+func beLongText(want string) OmegaMatcher {
 	describe := func(text string) string {
 		return fmt.Sprintf("%d bytes, from %.20q to %q; as expected: %t", len(text), text, text[max(len(text)-20, 0):], text == want)
 	}
@@ -73,14 +70,14 @@ var _ = Describe("The log", func() {
 			j.awaitRotation(ctx)
 			stalled.Signal(syscall.SIGCONT)
 
-			Expect(d.wholeLog(id)).To(beTheLog(bigLog()))
-			Expect(string(early.Wait("1m").Out.Contents())).To(beTheLog(bigLog()))
-			Expect(string(stalled.Wait("1m").Out.Contents())).To(beTheLog(bigLog()))
+			Expect(d.wholeLog(id)).To(beLongText(bigLog()))
+			Expect(string(early.Wait("1m").Out.Contents())).To(beLongText(bigLog()))
+			Expect(string(stalled.Wait("1m").Out.Contents())).To(beLongText(bigLog()))
 			Expect(j.await(ctx, v1alpha1.ReasonCompleted).Workspace.Mode).To(Equal(mode))
-			Expect(d.wholeLog(id, "--follow=false")).To(beTheLog(bigLog()))
+			Expect(d.wholeLog(id, "--follow=false")).To(beLongText(bigLog()))
 
 			d.deleteJobPods(ctx)
-			Expect(d.wholeLog(id)).To(beTheLog(bigLog()))
+			Expect(d.wholeLog(id)).To(beLongText(bigLog()))
 			Eventually(d.pods).WithContext(ctx).Should(BeEmpty())
 		},
 		Entry("in an exported workspace", v1alpha1.WorkspaceExported, "{}"),
@@ -156,6 +153,6 @@ var _ = Describe("The log", func() {
 	It("that `run` shows is whole although the kubelet rotates it", func(ctx context.Context) {
 		output, messages, code := newDeskWith(ctx, programs).try("run", pluginImage, "--gpus-per-node=0", "--send", ".", "--", "bash", "biglog.sh")
 		Expect(code).To(BeZero(), messages)
-		Expect(output).To(beTheLog(bigLog()))
+		Expect(output).To(beLongText(bigLog()))
 	})
 })

@@ -124,7 +124,7 @@ var _ = Describe("A real program in a sent folder", Label("slow"), func() {
 		Expect(j.slowOutput(ctx)).To(haveLines("Step 5000 was already saved", "Saved step 10000", energies))
 		Expect(j.status(ctx).Failures).To(ConsistOf(And(HaveField("Reason", v1alpha1.ReasonNodeLost), HaveField("Node", node))))
 		d.fetch(id)
-		Expect(d.read("melt.10000.restart") == unbroken.read("melt.10000.restart")).To(BeTrue(), "every position and velocity should be the same")
+		Expect(d.read("melt.10000.restart")).To(beLongText(unbroken.read("melt.10000.restart")), "every position and velocity should be the same")
 	})
 })
 
