@@ -125,7 +125,7 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 			w.ended <- w.report(contract.Broken, err.Error())
 			return
 		}
-		log.Printf("%s is up. The job's output is in the launcher's log.", contract.Hostname(w.Index))
+		log.Print(contract.WorkerUpLine(w.Index))
 		server.Serve(listener, w)
 	}()
 

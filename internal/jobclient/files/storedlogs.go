@@ -43,7 +43,7 @@ func OpenStoredLogs(ctx context.Context, c *jobclient.Client, job *v1alpha1.MPIG
 	} else if err != nil {
 		return nil, err
 	}
-	logs := readStoredLogs(ctx, runIn(c, p.pod.Name, resources.RolePorter), plan.IDOf(job))
+	logs := readStoredLogs(ctx, runAgent(c, p.pod.Name, resources.RolePorter, p.pod.Spec.Containers[0].Command[0]), plan.IDOf(job))
 	logs.dismiss = func() { p.dismiss(ctx) }
 	return logs, nil
 }
