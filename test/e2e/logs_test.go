@@ -141,7 +141,7 @@ var _ = Describe("The log", func() {
 		j.awaitAttempt(ctx, 1)
 		j.awaitRotation(ctx)
 		// The launcher writes on to the file that is replaced, so the log stays as a full disk would leave it.
-		j.shell(ctx, 0, "cd .mpigpu/logs/* && sed /FIRST/q attempt-1.log >cut && mv cut attempt-1.log")
+		j.shell(ctx, 0, "cd /workspace/.mpigpu/logs/* && sed /FIRST/q attempt-1.log >cut && mv cut attempt-1.log")
 		j.finish(ctx)
 		j.await(ctx, v1alpha1.ReasonCompleted)
 		output, messages, code := d.try("logs", "job")
