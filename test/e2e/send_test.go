@@ -18,10 +18,13 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gexec"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/shared/fusesocket"
 )
 
 // stallingProxy returns the address of a way to the API server. A connection stalls once it has carried so
@@ -185,7 +188,7 @@ echo 2 >$SCRATCH/run1/b.dat
 echo 3 >/scratch/ada/c.dat
 echo 4 >$HOME/.cache/d.dat
 echo 42 >@PWD@/results/answer.txt
-pwd >here
+echo 6 >here
 echo done
 `, "@PWD@", d.folder))
 		stdout, messages, code := d.try("submit", "--parsable", pluginImage, "--send", ".", "--wait", "job.sh")
@@ -196,7 +199,7 @@ echo done
 		Expect(desk{folder: filepath.Join(d.folder, "mpigpu-home")}.names()).To(ConsistOf("results"))
 		for name, want := range map[string]string{
 			"mpigpu-home/results/a.dat": "1", "mpigpu-scratch/run1/b.dat": "2", "mpigpu-scratch/ada/c.dat": "3",
-			"results/answer.txt": "42", "logs/" + id + ".out": "done", "run/here": d.folder + "/run",
+			"results/answer.txt": "42", "logs/" + id + ".out": "done", "run/here": "6",
 		} {
 			Expect(d.read(name)).To(Equal(want+"\n"), name)
 		}
@@ -319,6 +322,28 @@ stat -c %A keys keys/token | tr S - ; cat keys/token
 		Entry("on a shared claim, as the image's user", "{claimName: site}", userImage),
 		Entry("on a shared claim, in a restricted namespace", "{claimName: site}", rootImage, restricted),
 	)
+
+	It("puts a claim that the worker mounts itself on a node that can take the worker", Serial, func(ctx context.Context) {
+		driver := &storagev1.CSIDriver{}
+		Expect(admin.Get(ctx, client.ObjectKey{Name: fusesocket.Driver}, driver)).To(Succeed())
+		Expect(admin.Delete(ctx, driver)).To(Succeed())
+		DeferCleanup(func(ctx context.Context) error {
+			driver.ResourceVersion, driver.UID = "", ""
+			return admin.Create(ctx, driver)
+		})
+		for _, node := range []string{"node2", "node3"} {
+			d := newDesk(ctx)
+			d.write("job.sh", "#!/bin/bash\n#SBATCH --gpus-per-node=1 --output=log\necho $MPIGPU_NODE >$HOME/node; cat input\n")
+			d.write("input", "sent\n")
+			_, messages, code := d.try("submit", pluginImage, "--send", ".", "--nodes=2", "job.sh")
+			Expect(code).To(Equal(1))
+			Expect(messages).To(And(ContainSubstring("node plugin"), ContainSubstring("sharedStorageClass")))
+			Expect(d.kubectl(ctx, "get", "mgj,pvc", "-o", "name")).To(BeEmpty())
+
+			d.sbatch("--image="+userImage, "--nodelist="+node, "--send", ".", "--wait", "job.sh")
+			Expect(d.read("log") + d.read("mpigpu-home/node")).To(Equal("sent\n" + node + "\n"))
+		}
+	})
 })
 
 var _ = Describe("Exported variables", func() {
