@@ -102,10 +102,11 @@ const needsVolume = "the job cannot start without a volume for its working direc
 // checkStorageClasses refuses a new claim in a cluster that has no class at all, as far as the user may see.
 func (c *Client) checkStorageClasses(ctx context.Context, workspace *v1alpha1.Workspace) error {
 	var classes storagev1.StorageClassList
-	if workspace == nil || workspace.ClaimName != "" || workspace.StorageClassName != "" || c.List(ctx, &classes) != nil || len(classes.Items) > 0 {
-		return nil
+	classless := workspace != nil && workspace.ClaimName == "" && workspace.StorageClassName == ""
+	if classless && c.List(ctx, &classes) == nil && len(classes.Items) == 0 {
+		return errors.New(needsVolume + "storage class. Ask an administrator to add one, of any kind, or name a claim as workspace.claimName in the site profile")
 	}
-	return errors.New(needsVolume + "storage class. Ask an administrator to add one, of any kind, or name a claim as workspace.claimName in the site profile")
+	return nil
 }
 
 // checkClaimHasClass refuses a job's claim that has got no class from the job, the operator's settings or the cluster.

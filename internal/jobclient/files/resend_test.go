@@ -17,11 +17,11 @@ import (
 )
 
 // later writes files, and dates them so many minutes ahead.
-func (p *pair) later(minutes time.Duration, dir string, files contents) {
+func (p *pair) later(minutes int, dir string, files contents) {
 	p.Helper()
 	files.write(p.T, dir)
 	for name := range files {
-		check(p.T, os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Now().Add(minutes*time.Minute)))
+		check(p.T, os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Now().Add(time.Duration(minutes)*time.Minute)))
 	}
 }
 
