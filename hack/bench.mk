@@ -10,11 +10,14 @@ bench-program:
 bin/images/bench.tar: images/bench/Dockerfile | image-tools
 	$(call archive,localhost/bench:dev,bench,--layers --build-arg BASE=$(DEBIAN_BASE) images/bench)
 
+bin/images/glusterfs.tar: $(wildcard images/glusterfs/*) | image-tools
+	$(call archive,localhost/glusterfs:dev,glusterfs,--layers --build-arg BASE=$(DEBIAN_BASE) images/glusterfs)
+
 # A cluster that runs is kept as it is, as it may have mpi-operator.
-bench: cluster-programs bench-program bin/images/bench.tar ## Measure launches, scale and the rest beside their floors [FOCUS=regexp] [ROUNDS=n] [PLOTS=folder]
+bench: cluster-programs bench-program bin/images/bench.tar bin/images/glusterfs.tar ## Measure launches, scale and the rest beside their floors [FOCUS=regexp] [ROUNDS=n] [PLOTS=folder]
 	@if ! bin/cluster status >/dev/null 2>&1; then \
 		trap '$(MAKE) --no-print-directory cluster-down' EXIT INT TERM; $(MAKE) --no-print-directory cluster-start || exit; \
 	fi; \
-	$(MAKE) --no-print-directory cluster-install test-images && bin/cluster load bin/images/bench.tar && \
+	$(MAKE) --no-print-directory cluster-install test-images && bin/cluster load bin/images/bench.tar bin/images/glusterfs.tar && \
 	bin/bench --kubernetes $(K8S)/bin --plots '$(PLOTS)' --focus '$(FOCUS)' --rounds $(or $(ROUNDS),9) && \
 	$(filter-out --fail-on-empty,$(call e2e,bench)) -- -rounds=$(or $(ROUNDS),30)
