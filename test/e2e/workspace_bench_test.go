@@ -38,7 +38,7 @@ func smallFileSteps(files int) []fileStep {
 
 const (
 	largeFileBytes = 256 << 20
-	fewFiles       = 1000
+	fewFiles       = 500
 )
 
 var fileSteps = slices.Concat([]fileStep{

@@ -3,6 +3,7 @@ package mount
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -27,6 +28,8 @@ type handle struct {
 	file  *openFile
 	fid   *fid
 	flags uint32
+	// flocked is set once the handle has asked for a flock.
+	flocked atomic.Bool
 
 	mu sync.Mutex
 	// toggled is the same file opened with O_APPEND the other way round, for writes after F_SETFL and from mappings.
@@ -103,7 +106,7 @@ func (fs *fileSystem) Create(_ <-chan struct{}, in *fuse.CreateIn, name string, 
 	})
 }
 
-// Release clunks the fid at once, since that releases its flock.
+// Release leaves the clunk to the next round trip, unless it releases a flock.
 func (fs *fileSystem) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	h := fs.handle(in.Fh)
 	fs.unlockAllThrough(h)
@@ -120,7 +123,9 @@ func (fs *fileSystem) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 		fs.done(h.toggled)
 	}
 	h.mu.Unlock()
-	fs.client.Do()
+	if h.flocked.Load() {
+		_ = fs.client.Do()
+	}
 }
 
 func (fs *fileSystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {

@@ -34,7 +34,9 @@ func (fs *fileSystem) lock(in *fuse.LkIn, wait bool) fuse.Status {
 		call.Flags = p9.LockFlagsBlock
 	}
 	errno := fs.client.Do(call)
-	if call.Client != wire.FlockClient && call.Type != p9.Unlock {
+	if call.Client == wire.FlockClient {
+		h.flocked.Store(true)
+	} else if call.Type != p9.Unlock {
 		fs.mu.Lock()
 		h.file.lockers[in.Owner] = h
 		fs.mu.Unlock()

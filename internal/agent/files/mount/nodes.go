@@ -215,7 +215,7 @@ func (fs *fileSystem) expireLater() {
 			fs.expireLater()
 		}
 		fs.mu.Unlock()
-		fs.client.Do()
+		_ = fs.client.Do()
 	})
 }
 

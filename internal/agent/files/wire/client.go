@@ -148,9 +148,9 @@ func (c *Client) await(a awaited) uint16 {
 func (c *Client) send(message, payload []byte) {
 	c.sending.Lock()
 	defer c.sending.Unlock()
-	parts := net.Buffers{message}
-	if len(payload) > 0 {
-		parts = append(parts, payload)
+	parts := net.Buffers{message, payload}
+	if len(payload) <= MaxPlainMessage { // Copying a little costs less than a second packet.
+		parts = net.Buffers{append(message, payload...)}
 	}
 	if _, err := parts.WriteTo(c.conn); err != nil {
 		c.fail(err)
