@@ -97,7 +97,7 @@ func (c *connection) readRequest() (request, []byte, error) {
 	body := c.getBuffer(header.Size)
 	if _, err := io.ReadFull(c.in, body); err != nil {
 		c.putBuffer(body)
-		return request{}, nil, fmt.Errorf("reading a request: %w", err)
+		return request{}, nil, errors.New("a request was cut off: " + err.Error())
 	}
 	call, errno := wire.ParseRequest(header, body)
 	if errno != 0 || !header.IsWrite() {

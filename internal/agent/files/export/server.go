@@ -8,6 +8,7 @@ package export
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -71,7 +72,7 @@ func (s *Server) Serve(conn io.ReadWriteCloser) error {
 	conn.Close()
 	c.running.Wait()
 	c.releaseAll()
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return fmt.Errorf("serving the workspace: %w", err)

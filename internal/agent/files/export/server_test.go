@@ -347,7 +347,7 @@ func TestMalformedMessages(t *testing.T) {
 		"\x03\x00\x00\x00\x6e\x01\x00": "a 9P message has 3 bytes",
 		"\xff\xff\xff\xff\x76\x01\x00": "a 9P message has 4294967295 bytes",
 		"\x00\x00\x01\x00\x6e\x01\x00": "a request has 65529 bytes",
-		"\x00\x00\x01\x00\x76\x01\x00": "reading a request: EOF",
+		"\x00\x00\x01\x00\x76\x01\x00": "a request was cut off",
 		"\x00\x00":                     "unexpected EOF",
 	} {
 		conn, end := connect(t, s)

@@ -1,5 +1,6 @@
 //go:build e2e
 
+//nolint:thelper // What runs on both kernels is a subtest, not a helper.
 package mount
 
 import (
