@@ -136,15 +136,20 @@ var _ = Describe("The log", func() {
 
 	It("that is cut short in the workspace is followed by the pod's last lines, with a warning", func(ctx context.Context) {
 		d := newDesk(ctx)
-		j := d.submit(ctx, "job", `workspace: {}
-			script: echo FIRST; printf '%0999d\n' $(seq 12000); until [ -e /tmp/finish ]; do sleep 0.1; done; echo LAST`)
+		// The launcher writes on to the file that is replaced, so the log stays as a full disk would leave it.
+		d.write("job.sh", `#!/bin/bash
+echo FIRST
+printf '%0999d\n' {1..12000}
+until [ -e /tmp/finish ]; do sleep 0.1; done
+cd "$WORK"/../../logs/$SLURM_JOB_ID && sed /FIRST/q attempt-1.log >cut && mv cut attempt-1.log && echo LAST
+`)
+		id := d.sbatch(pluginImage, "--send", ".", "job.sh")
+		j := d.job(ctx, id)
 		j.awaitAttempt(ctx, 1)
 		j.awaitRotation(ctx)
-		// The launcher writes on to the file that is replaced, so the log stays as a full disk would leave it.
-		j.shell(ctx, 0, "cd /workspace/.mpigpu/logs/* && sed /FIRST/q attempt-1.log >cut && mv cut attempt-1.log")
 		j.finish(ctx)
 		j.await(ctx, v1alpha1.ReasonCompleted)
-		output, messages, code := d.try("logs", "job")
+		output, messages, code := d.try("logs", id)
 		Expect(code).To(BeZero())
 		Expect(messages).To(MatchRegexp("warning: lines of attempt 1 may be missing.*the workspace is full"))
 		Expect(strings.HasPrefix(output, "FIRST\n") && strings.HasSuffix(output, "\nLAST\n")).To(BeTrue(), "%.50q", output)
