@@ -135,10 +135,14 @@ func (k *kubelet) request() *os.File {
 	return device
 }
 
-// serve serves an empty folder, and waits until the plugin has seen that.
-func (k *kubelet) serve(device *os.File) {
+func serveEmptyFolder(device *os.File) {
 	// The server closes its descriptor when the mount ends.
 	must(gofuse.Mount(fmt.Sprint("/dev/fd/", must(unix.Dup(int(device.Fd())))), &gofuse.Inode{}, nil))
+}
+
+// serve serves an empty folder, and waits until the plugin has seen that.
+func (k *kubelet) serve(device *os.File) {
+	serveEmptyFolder(device)
 	eventually(k.t, "the record is gone", func() bool { return !k.recorded() })
 }
 
@@ -271,6 +275,35 @@ func TestAPluginThatStopsLeavesNoUnservedMount(t *testing.T) {
 		t.Error("the mount is still there")
 	}
 	k.startPlugin(never)
+}
+
+func TestAPluginThatStopsLetsAPodGetAllItsMounts(t *testing.T) {
+	first := newKubelet(t, never)
+	second := *first
+	second.target = filepath.Join(t.TempDir(), "second")
+	second.publish()
+	defer func() { check(t, unmount(second.target)) }()
+	devices := []*os.File{first.request()}
+
+	var stopping sync.WaitGroup
+	stopping.Go(first.stop)
+	eventually(t, "the plugin has left the kubelet", func() bool { _, err := os.Lstat(first.socket()); return err != nil })
+	time.Sleep(refusalInterval) // A plugin that closed the volumes' sockets next would have done so by now.
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	if device, err := fusesocket.Request(ctx, second.target); err != nil {
+		t.Errorf("the second volume was not mounted: %v", err)
+	} else {
+		defer device.Close()
+		devices = append(devices, device)
+	}
+	for _, device := range devices {
+		serveEmptyFolder(device)
+	}
+	stopping.Wait()
+	first.startPlugin(never)
+	first.wantServed()
+	second.wantServed()
 }
 
 func TestAfterAReboot(t *testing.T) {

@@ -22,6 +22,7 @@ const refusalInterval = 100 * time.Millisecond
 type offer struct {
 	target, record string
 	timeout        time.Duration
+	pending        *pendingMounts
 
 	listening     context.Context
 	stopListening context.CancelFunc
@@ -29,8 +30,8 @@ type offer struct {
 	withdrawn, done chan struct{}
 }
 
-func startOffer(target, record string, timeout time.Duration, work func(*offer)) *offer {
-	o := &offer{target: target, record: record, timeout: timeout, withdrawn: make(chan struct{}), done: make(chan struct{})}
+func startOffer(target, record string, timeout time.Duration, pending *pendingMounts, work func(*offer)) *offer {
+	o := &offer{target: target, record: record, timeout: timeout, pending: pending, withdrawn: make(chan struct{}), done: make(chan struct{})}
 	o.listening, o.stopListening = context.WithCancel(context.Background())
 	go func() {
 		defer close(o.done)
@@ -57,10 +58,15 @@ func (o *offer) serve(listener *net.UnixListener) {
 			switch {
 			case removed != nil:
 				refuse(conn, fmt.Errorf("a volume is mounted only once, and this one's mount was removed because %w", removed))
+			case !o.pending.add():
+				conn.Close() // The pod tries again, and reaches the plugin's next run.
 			case o.handOver(conn):
-				if removed = o.awaitServer(); removed == nil {
+				removed = o.awaitServer()
+				if o.pending.remove(); removed == nil {
 					return
 				}
+			default:
+				o.pending.remove()
 			}
 		}
 		select {

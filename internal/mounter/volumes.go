@@ -22,13 +22,14 @@ import (
 type volumes struct {
 	state   string
 	timeout time.Duration
+	pending *pendingMounts
 
 	mutex  sync.Mutex
 	offers map[string]*offer
 }
 
 func newVolumes(state string, timeout time.Duration) *volumes {
-	return &volumes{state: state, timeout: timeout, offers: map[string]*offer{}}
+	return &volumes{state: state, timeout: timeout, pending: newPendingMounts(), offers: map[string]*offer{}}
 }
 
 func (v *volumes) record(target string) string {
@@ -63,7 +64,7 @@ func (v *volumes) publish(target string) error {
 
 // start must be called with the mutex held.
 func (v *volumes) start(target string, work func(*offer)) {
-	v.offers[target] = startOffer(target, v.record(target), v.timeout, work)
+	v.offers[target] = startOffer(target, v.record(target), v.timeout, v.pending, work)
 }
 
 // unpublish removes target with its mount and all that the pod left under that.
@@ -127,8 +128,9 @@ func (v *volumes) restoreOne(record string) error {
 	return nil
 }
 
-// close stops taking requests, and waits until each new mount is served or removed.
+// close waits until each new mount is served or removed, and stops taking requests.
 func (v *volumes) close() {
+	v.pending.close()
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	for _, o := range v.offers {
