@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const fileSystemType = "fuse.mpigpu"
+
 // The functions of this file take a volume's target path. A pod can write inside that folder, but
 // cannot reach its parent, and so cannot change what the path means.
 
@@ -24,7 +26,7 @@ func mount(target string) (*os.File, error) {
 	device := os.NewFile(uintptr(fd), "/dev/fuse")
 	// There is no default_permissions, because the server decides what is allowed.
 	options := fmt.Sprintf("fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other", fd)
-	if err := unix.Mount("mpigpu", target, "fuse.mpigpu", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
+	if err := unix.Mount("mpigpu", target, fileSystemType, unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
 		device.Close()
 		return nil, fmt.Errorf("mounting FUSE: %w", err)
 	}

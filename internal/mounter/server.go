@@ -53,6 +53,8 @@ func run(ctx context.Context, options Options, timeout time.Duration) error {
 		return fmt.Errorf("reading the records of volumes: %w", err)
 	}
 
+	go abortSilentMounts(ctx, silenceLimit)
+
 	// The kubelet registers a plugin when its socket appears, and uses the same socket for CSI.
 	socket := filepath.Join(options.Registry, fusesocket.Driver+".sock")
 	if err := os.Remove(socket); err != nil && !errors.Is(err, fs.ErrNotExist) {
