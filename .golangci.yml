@@ -85,6 +85,7 @@ linters:
           allow:
           - $gostd
           - github.com/container-storage-interface/spec/
+          - github.com/moby/sys/mountinfo
           - golang.org/x/sys/
           - google.golang.org/grpc
           - k8s.io/kubelet/pkg/apis/pluginregistration/

@@ -5,11 +5,10 @@ package mounter
 import (
 	"context"
 	"log/slog"
-	"os"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
 
@@ -22,9 +21,14 @@ const silenceLimit = time.Minute
 // neither can its pod. The aborted mount stays, so that no write reaches the node's disk.
 func abortSilentMounts(ctx context.Context, limit time.Duration) {
 	for ctx.Err() == nil {
+		// The list also has the mounts that an earlier run of the plugin made.
+		mounts, err := mountinfo.GetMounts(mountinfo.FSTypeFilter(fileSystemType))
+		if err != nil {
+			slog.Error("The node's mounts could not be listed", "error", err)
+		}
 		var checks sync.WaitGroup
-		for _, target := range mountPoints() {
-			checks.Go(func() { abortIfSilent(ctx, target, limit) })
+		for _, m := range mounts {
+			checks.Go(func() { abortIfSilent(ctx, m.Mountpoint, limit) })
 		}
 		checks.Wait()
 		select {
@@ -32,21 +36,6 @@ func abortSilentMounts(ctx context.Context, limit time.Duration) {
 		case <-time.After(limit / 4):
 		}
 	}
-}
-
-// mountPoints also lists the mounts that an earlier run of the plugin made.
-func mountPoints() (targets []string) {
-	table, err := os.ReadFile("/proc/self/mounts")
-	if err != nil {
-		slog.Error("The node's mounts could not be listed", "error", err)
-	}
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-	for line := range strings.Lines(string(table)) {
-		if fields := strings.Split(line, " "); len(fields) > 2 && fields[2] == fileSystemType {
-			targets = append(targets, unescape.Replace(fields[1]))
-		}
-	}
-	return targets
 }
 
 func abortIfSilent(ctx context.Context, target string, limit time.Duration) {

@@ -146,5 +146,5 @@ func (fs *fileSystem) growTo(h *handle, size uint64) fuse.Status {
 
 // stopInvalidating must come before the process exits. Emptying the cache can wait in the kernel for a
 // page that only this process can unlock, and a thread that waits there would keep the mount from being
-// aborted. If SIGKILL comes at such a moment, only a forced unmount on the node lets the process end.
+// aborted. If SIGKILL comes at such a moment, the process ends only when the node plugin aborts the silent mount.
 func (fs *fileSystem) stopInvalidating() { fs.invalidating.Lock() }
