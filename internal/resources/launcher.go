@@ -18,6 +18,9 @@ const (
 	launcherMemoryPerWorker = 512 << 10
 	// launcherFilesMemory covers the buffers of an export or a rescue, and the page cache of its writes.
 	launcherFilesMemory = 192 << 20
+	// launcherExportMemoryPerWorker covers the 2 MiB that SSH lets a worker send while the disk is
+	// busy, and as much garbage.
+	launcherExportMemoryPerWorker = 4 << 20
 	// probeTimeoutSeconds is long because the launcher keeps the probe waiting until the work starts.
 	probeTimeoutSeconds = 600
 	// launcherLastWordsSeconds lets the launcher outlive the ranks' grace period, and report.
@@ -78,6 +81,9 @@ func launcherResources(p *plan.Plan) corev1.ResourceRequirements {
 	bytes := launcherBaseMemory + launcherMemoryPerWorker*int64(len(p.Workers))
 	if p.Saves() {
 		bytes += launcherFilesMemory
+	}
+	if p.Exports() {
+		bytes += launcherExportMemoryPerWorker * int64(len(p.Workers))
 	}
 	memory := *resource.NewQuantity(bytes, resource.BinarySI)
 	return corev1.ResourceRequirements{

@@ -46,6 +46,11 @@ func TestAnExportedWorkspace(t *testing.T) {
 	}
 }
 
+func TestTheLauncherHasMemoryForEachWorkersWrites(t *testing.T) {
+	launcher, _ := build(t, "workspace: {}, nodes: 128")
+	wantYAML(t, launcher.Spec.Containers[0].Resources.Limits.Memory(), "832Mi")
+}
+
 func TestAWorkerThatMountsALocalClaimFollowsIt(t *testing.T) {
 	job := fixture.Job("workspace: {claimName: c}")
 	job.Status.Workspace = &v1alpha1.WorkspaceStatus{Mode: v1alpha1.WorkspaceShared, SingleNode: true}

@@ -43,6 +43,7 @@ func (f *files) open(dir contract.Dir, plan contract.Plan) *contract.Report {
 	if !plan.Exports() {
 		return nil
 	}
+	ssh.ExpectBulkData()
 	folder := dir.Beside(contract.WorkspaceInLauncher)
 	var err error
 	if f.server, err = export.NewServer(folder); err == nil && plan.Workspace.Kept {

@@ -28,6 +28,7 @@ import (
 // session's streams. It must not be this process: a process that dies while it waits for its own FUSE
 // mount can never be killed, and the agent works in the workspace too.
 func (w *worker) mountWorkspace(ctx context.Context, s ssh.Session) {
+	ssh.ExpectBulkData()
 	mounted, ended := make(announcement, 1), make(chan error, 1)
 	go func() { ended <- w.runMountProcess(ctx, s, mounted) }()
 	select {
