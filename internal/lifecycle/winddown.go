@@ -69,8 +69,10 @@ func stopOrders(s *v1alpha1.MPIGPUJobStatus) contract.Orders {
 		return contract.Orders{Stop: "The job was cancelled.", Gently: true}
 	case s.Phase.Finished():
 		return contract.Orders{Stop: "The job has ended (" + string(s.Reason) + ").", Gently: true}
-	default:
+	case s.Phase == v1alpha1.PhaseSuspended:
 		return contract.Orders{Stop: "The job was suspended.", Gently: true}
+	default:
+		return contract.Orders{Stop: "A new attempt takes the place of this one.", Gently: true}
 	}
 }
 

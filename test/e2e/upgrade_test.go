@@ -56,6 +56,8 @@ var _ = Describe("After an upgrade from the last release,", Serial, Ordered, Con
 		eachWrites = `srun sh -c 'echo $(cat input) on $(hostname) >result-$SLURM_PROCID'; echo solved`
 		// allAppend keeps both lines only where the workers have one folder.
 		allAppend = `srun sh -c 'hostname >>hosts'`
+		// cordoned is the node that one job waits for.
+		cordoned = "node4"
 	)
 	var (
 		finished, running, held sentJob
@@ -72,19 +74,20 @@ var _ = Describe("After an upgrade from the last release,", Serial, Ordered, Con
 		ns := newNamespace(ctx)
 		DeferCleanup(installCheckout)
 		installRelease(ctx)
+		DeferCleanup(func(ctx context.Context) { kubectl(ctx, "uncordon", cordoned) })
+		kubectl(ctx, "cordon", cordoned)
 
 		finished = submitWithRelease(ctx, ns, "", eachWrites)
 		running = submitWithRelease(ctx, ns, "", "until [ -e /tmp/finish ]; do sleep 0.1; done; "+eachWrites)
 		held = submitWithRelease(ctx, ns, "--hold", allAppend+"; "+eachWrites)
 		rescued = ns.submit(ctx, "rescued", "workspace: {}\n"+cannotStageOut+`command: [sh, -c, 'echo $RANK > /scratch/result']`)
-		waiting = ns.submit(ctx, "waiting", fmt.Sprintf(
-			"nodes: 2\nworkspace: {}\nbatch: {dialect: Slurm}\nplacement: {nodeSelector: {%s: ready}}\nscript: %s; cat hosts", ns, allAppend))
+		waiting = ns.submit(ctx, "waiting", "nodes: 2\nworkspace: {}\nbatch: {dialect: Slurm}\nplacement: {hosts: ["+cordoned+"]}\nscript: "+allAppend+"; cat hosts")
 
 		finished.await(ctx, v1alpha1.ReasonCompleted)
 		running.await(ctx, v1alpha1.ReasonStarted)
 		held.await(ctx, v1alpha1.ReasonSuspended)
 		rescued.await(ctx, v1alpha1.ReasonStageOutFailed)
-		waiting.await(ctx, v1alpha1.ReasonNoMatchingNode)
+		waiting.await(ctx, v1alpha1.ReasonUntoleratedTaint)
 		for _, j := range []job{finished.job, running.job, rescued, waiting} {
 			Expect(j.agentImage(ctx)).To(Equal(releasedImage))
 		}
@@ -118,8 +121,7 @@ var _ = Describe("After an upgrade from the last release,", Serial, Ordered, Con
 	})
 
 	It("so does a job whose pods waited for a node, and that costs it no retry", func(ctx context.Context) {
-		DeferCleanup(func(ctx context.Context) { kubectl(ctx, "label", "nodes", "--all", string(waiting.namespace)+"-") })
-		kubectl(ctx, "label", "nodes", "--all", string(waiting.namespace)+"=ready")
+		kubectl(ctx, "uncordon", cordoned)
 		Expect(waiting.output(ctx)).To(haveLines("worker-0", "worker-1"))
 		Expect(waiting.agentImage(ctx)).To(Equal(currentImage))
 		Expect(waiting.status(ctx)).To(And(HaveField("Failures", BeEmpty()), HaveField("RetriesSpent", BeZero())))
