@@ -25,6 +25,11 @@ func (s *Server) getAttr(f *file, m *wire.GetAttr) error {
 
 // setAttr changes no owner: the server has no right to.
 func (s *Server) setAttr(f *file, m *wire.SetAttr) error {
+	// The top folder mostly belongs to root, yet cp -a, rsync -a and tar fail if they cannot set its mode
+	// and times. And if its mode did change, the kubelet would reset the modes of all files at the next mount.
+	if f.inode == s.root {
+		return nil
+	}
 	if m.Valid&wire.SetSize != 0 {
 		if err := s.truncate(f, int64(m.Attr.Size)); err != nil {
 			return err

@@ -194,6 +194,14 @@ func TestFIFOsAndSocketsWorkWithinAWorker(t *testing.T) {
 	expectError(t, "making a device", unix.Mknod(j.a.path("null"), unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))), unix.EPERM)
 }
 
+func TestATreeCanBeCopiedOntoTheTopFolder(t *testing.T) {
+	folder := tempDir(t, 0)
+	shell(t, folder, "chmod 777 .")
+	w := startLauncher(t, folder).startWorker(t, mountOptions{})
+	expect(t, "the modes", shell(t, w.path(""), "mkdir -m 700 run && touch run/result && cp -a run/. . && tar -C run -c . | tar -x && stat -c %a . && ls"),
+		"777\nresult\nrun\n")
+}
+
 func TestVolumesHideNamesAndShowLinks(t *testing.T) {
 	l := startLauncher(t, tempDir(t, launcherUser))
 	plain := l.startWorker(t, mountOptions{})
@@ -201,7 +209,7 @@ func TestVolumesHideNamesAndShowLinks(t *testing.T) {
 	target := tempDir(t, 0)
 	w := l.startWorker(t, mountOptions{Volumes: []Volume{
 		{Folder: ".", Hidden: []string{".private", "absent"}, Links: map[string]string{"data/covered": target, "top": target}},
-		{Folder: ".private/scratch"},
+		{Folder: ".private/scratch", Links: map[string]string{"new/folder/link": target}},
 	}})
 	expect(t, "the tree", shell(t, w.path(""), "find . -mindepth 1 -printf '%P %y\n' | LC_ALL=C sort | xargs"),
 		"data d data/.private d data/covered l data/f f top l\n")
@@ -213,6 +221,7 @@ func TestVolumesHideNamesAndShowLinks(t *testing.T) {
 	expectError(t, "replacing a link", unix.Rename(w.path("data/f"), w.path("data/covered")), unix.EBUSY)
 
 	put(t, w.path("data/covered/through"), "linked")
+	expect(t, "the file behind a link in a new folder", get(t, w.mounts[1]+"/new/folder/link/through"), "linked")
 	put(t, w.mounts[1]+"/kept", "scratch")
 	expect(t, "the file behind the link", get(t, target+"/through"), "linked")
 	expect(t, "the export", shell(t, plain.path(""), "find . -type f | sort | xargs"), "./.private/scratch/kept ./data/f\n")
