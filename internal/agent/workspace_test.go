@@ -138,6 +138,15 @@ func TestAMountThatFailsStopsTheJob(t *testing.T) {
 	wantText(t, j.start().launcher.end(contract.NoWorkspace, 1).String(), "worker-1", "could not be mounted", "/no/volume")
 }
 
+func TestNoWorkRunsOnAVolumeThatNothingWouldMount(t *testing.T) {
+	t.Parallel()
+	j := newJob(t, contract.Plan{Ranks: []int{1}}, "")
+	j.share()
+	j.workers[0].env = append(j.workers[0].env, contract.EnvStorage+`={"volumes":[{"path":"/workspace","folder":"."}]}`)
+	j.workers[0].start()
+	wantText(t, j.workers[0].end(contract.Broken, 1).Detail, "different versions")
+}
+
 func TestWorkThatLostItsMountHasNotSucceeded(t *testing.T) {
 	t.Parallel()
 	// The agent's only other child is the process that serves the mounts.

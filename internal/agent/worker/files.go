@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -35,13 +36,17 @@ type files struct {
 }
 
 // readStorage takes the worker's Storage out of the environment.
-func readStorage() (storage contract.Storage, err error) {
+func readStorage(plan contract.Plan) (storage contract.Storage, err error) {
 	text, set := os.LookupEnv(contract.EnvStorage)
 	if !set {
 		return storage, nil
 	}
 	if err := json.Unmarshal([]byte(text), &storage); err != nil {
 		return storage, fmt.Errorf("reading %s: %w", contract.EnvStorage, err)
+	}
+	// Nothing would be mounted on them, and the job's files would vanish with the pod.
+	if len(storage.Volumes) > 0 && !plan.Exports() {
+		return storage, errors.New("the pod and its plan come from different versions of the operator; submit the job again")
 	}
 	return storage, os.Unsetenv(contract.EnvStorage)
 }

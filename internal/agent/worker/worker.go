@@ -95,7 +95,7 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 	if w.plan, err = jobfiles.ReadPlan(w.Dir); err != nil {
 		return contract.Report{}, err
 	}
-	if w.files.storage, err = readStorage(); err != nil {
+	if w.files.storage, err = readStorage(w.plan); err != nil {
 		return contract.Report{}, err
 	}
 	w.announce(ctx)
