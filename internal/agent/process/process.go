@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,11 +31,15 @@ type Command struct {
 	// Extra become the descriptors from 3 up.
 	Extra []*os.File
 	// Service marks a command that the others depend on, and that starts no children. Signal and
-	// Stop leave it alone.
+	// Stop leave it alone, and it gets ParentKilled if this process is killed.
 	Service bool
 	// Started, if set, is told the process ID.
 	Started func(pid int)
 }
+
+// ParentKilled is the signal by which a Service learns that the process which started it is dying.
+// No batch script has a use for it.
+const ParentKilled = syscall.SIGPWR
 
 // Supervisor starts children and collects every process that ends below this one. There can
 // be only one, and nothing else in the program may wait for a child.
@@ -79,6 +84,12 @@ func (s *Supervisor) Run(ctx context.Context, c Command) (contract.Exit, error) 
 	}
 	defer func() { streams.finish(s.patient.Load()) }()
 
+	if c.Service {
+		// The kernel sends ParentKilled when the thread that forked ends. This thread does nothing else
+		// meanwhile, so it ends at once, even if another is stuck in a call.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+	}
 	pid, ended, err := s.start(path, c, streams.child)
 	streams.closeChildEnds()
 	if err != nil {
@@ -120,11 +131,11 @@ func (s *Supervisor) start(path string, c Command, files [3]*os.File) (int, <-ch
 	for _, file := range slices.Concat(files[:], c.Extra) {
 		descriptors = append(descriptors, file.Fd())
 	}
-	pid, err := forkExec(path, c.Argv, &syscall.ProcAttr{
-		Env:   c.Env,
-		Files: descriptors,
-		Sys:   &syscall.SysProcAttr{Setsid: true},
-	})
+	attributes := &syscall.SysProcAttr{Setsid: true}
+	if c.Service {
+		attributes.Pdeathsig = ParentKilled
+	}
+	pid, err := forkExec(path, c.Argv, &syscall.ProcAttr{Env: c.Env, Files: descriptors, Sys: attributes})
 	if err != nil {
 		return 0, nil, err
 	}

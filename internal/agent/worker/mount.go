@@ -102,6 +102,10 @@ func (w *worker) runMountProcess(ctx context.Context, s ssh.Session, mounted io.
 func Mount(ctx context.Context, encodedVolumes string) error {
 	// Ranks write their checkpoints after such a signal, which a script may send to all processes.
 	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+	// An agent that is killed while it waits for a mount cannot end, and so keeps the connection open, until that call fails.
+	orphaned, stop := signal.NotifyContext(context.Background(), process.ParentKilled)
+	defer stop()
+	context.AfterFunc(orphaned, func() { _ = unix.Shutdown(3, unix.SHUT_RDWR) })
 	var wanted []contract.Volume
 	if err := errors.Join(json.Unmarshal([]byte(encodedVolumes), &wanted), os.Chdir("/")); err != nil {
 		return err
