@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"os"
+	"syscall"
 	"testing"
 
 	"mpigpu.dev/mpigpu/internal/contract"
@@ -43,5 +44,24 @@ func TestSetupThatFails(t *testing.T) {
 			j := jobWithSetup(t, contract.Plan{Ranks: []int{1}}, "true", setup)
 			wantText(t, j.launcher.end(contract.SetupFailed, 1).Detail, want)
 		})
+	}
+}
+
+func TestAWorkerThatIsEvictedDuringSetupHasNotFailedIt(t *testing.T) {
+	t.Parallel()
+	j := newExportedJob(t, contract.Plan{Ranks: []int{1}, Setup: true}, nil, "")
+	worker := j.workers[0]
+	// The daemon keeps the worker alive for a moment after the setup has been ended.
+	setup := `(trap '' TERM; touch "$SIGNS/daemon"; exec sleep 100) >/dev/null 2>&1 3>&- & sleep 100`
+	check(t, os.WriteFile(worker.dir.JobFile(contract.FileSetup), []byte(setup), 0o444))
+	j.start().launcher.awaitFile("daemon")
+	worker.signal(syscall.SIGTERM)
+	worker.end(contract.Interrupted, 1)
+	<-j.launcher.done
+	message, err := os.ReadFile(j.launcher.file("report"))
+	check(t, err)
+	// Which of the two it is depends on whether the worker could still answer.
+	if report, _ := contract.ParseReport(string(message)); report.Outcome != contract.Interrupted && report.Outcome != contract.WorkerLost {
+		t.Errorf("the launcher reports %s", message)
 	}
 }

@@ -45,6 +45,9 @@ func (w *worker) answer(request *gossh.Request) (answer control.Answer, problem 
 	case err != nil:
 	case request.Type == control.Attach:
 		<-w.ready
+		if last := w.last.Load(); last != nil {
+			return answer, last // If the mount, the staging or the setup has failed, it is because the worker is ending.
+		}
 		answer, err = w.attach(asked.Addr)
 	case request.Type == control.Connect:
 		err = w.connect(asked.Network)

@@ -73,6 +73,8 @@ type worker struct {
 	beats chan struct{}
 	// ended receives the worker's report when it has no more to serve.
 	ended chan contract.Report
+	// last is the report with which the worker is ending. It is set before the worker ends its processes.
+	last atomic.Pointer[contract.Report]
 }
 
 // Run serves until the worker's part is over.
@@ -130,6 +132,7 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 	}()
 
 	report := w.await(signals)
+	w.last.Store(&report)
 	unmount() // Processes that wait for the workspace cannot be killed until this fails their calls.
 	w.ending.stop(cutOffGrace)
 	if w.files.kept.Load() && !w.interrupted.Load() {
