@@ -163,7 +163,7 @@ func TestABatchScriptsFolders(t *testing.T) {
 	for name, tt := range map[string]struct{ env, want string }{
 		"are kept":             {"", "KEPT/home KEPT/scratch KEPT/work /tmp /tmp \nimage"},
 		"yield to variables":   {`SCRATCH=/s TMPDIR=/var/tmp MPIGPU_STORAGE={"setsHome":true}`, "IMAGE /s KEPT/work /var/tmp /var/tmp \nimage"},
-		"yield to a volume":    {`MPIGPU_STORAGE={"userMounts":["IMAGE"]}`, "IMAGE KEPT/scratch KEPT/work /tmp /tmp \nimage"},
+		"yield to a volume":    {`MPIGPU_STORAGE={"mounts":["IMAGE"]}`, "IMAGE KEPT/scratch KEPT/work /tmp /tmp \nimage"},
 		"include the /scratch": {`MPIGPU_STORAGE={"sharedScratch":true}`, "KEPT/home /scratch KEPT/work /tmp /tmp \nimage"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -101,8 +101,8 @@ const EnvStorage = "MPIGPU_STORAGE"
 type Storage struct {
 	// Volumes are those of the node plugin, on which the agent has the exported workspace mounted.
 	Volumes []Volume `json:"volumes,omitempty"`
-	// UserMounts are the paths at which the job mounts volumes of its own.
-	UserMounts []string `json:"userMounts,omitempty"`
+	// Mounts are the paths at which the job has its workspace, its scratch and volumes of its own.
+	Mounts []string `json:"mounts,omitempty"`
 	// SetsHome says that the job sets HOME itself.
 	SetsHome bool `json:"setsHome,omitempty"`
 	// SharedScratch says that KeptScratch is mounted at SharedScratchPath.

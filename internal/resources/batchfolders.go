@@ -34,19 +34,21 @@ func finishStorage(spec *corev1.PodSpec, p *plan.Plan) (submitDir string) {
 	}
 	main := &spec.Containers[0]
 	var storage contract.Storage
-	for _, m := range main.VolumeMounts {
-		if !isOwnVolume(m.Name) {
-			storage.UserMounts = append(storage.UserMounts, rooted(m.MountPath))
-		}
-	}
 	storage.SetsHome = slices.ContainsFunc(main.Env, func(v corev1.EnvVar) bool { return v.Name == "HOME" })
 
 	submitDir = freeSubmitDir(main, p)
 	if status := p.Job.Status.Workspace; submitDir != "" && (status == nil || !status.SubmitDirInImage) {
 		mountSubmitDir(spec, submitDir)
 	}
+	for _, m := range main.VolumeMounts {
+		if !isOwnVolume(m.Name) || isWorkspaceMount(m) {
+			storage.Mounts = append(storage.Mounts, rooted(m.MountPath))
+		}
+	}
 	if hasKeptFolders(p) {
-		storage.SharedScratch = !isOnMount(main, contract.SharedScratchPath)
+		if storage.SharedScratch = !isOnMount(main, contract.SharedScratchPath); storage.SharedScratch {
+			storage.Mounts = append(storage.Mounts, contract.SharedScratchPath)
+		}
 		mountKeptFolders(spec, p.Workspace, storage.SharedScratch)
 	}
 	if p.Exports() {

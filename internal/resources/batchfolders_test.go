@@ -77,7 +77,17 @@ func TestTheJobsOwnScratchAndHomeWin(t *testing.T) {
 	_, worker := build(t, "workspace: {}, batch: {dialect: Slurm}, scratch: {}, env: [{name: HOME, value: /h}]")
 	wantYAML(t, volumeAt(worker, "/scratch"), "emptyDir: {}")
 	wantYAML(t, storageOf(t, worker),
-		"{volumes: [{path: /workspace, folder: .}, {path: /.mpigpu/records, folder: .mpigpu}], userMounts: [/scratch], setsHome: true}")
+		"{volumes: [{path: /workspace, folder: .}, {path: /.mpigpu/records, folder: .mpigpu}], mounts: [/workspace, /scratch], setsHome: true}")
+}
+
+func TestTheAgentKnowsWhereTheWorkspaceIsMounted(t *testing.T) {
+	for _, workspace := range []string{"{mountPath: /home/ada}", "{mountPath: /home/ada, claimName: site}"} {
+		job := fixture.Job("workspace: " + workspace + ", batch: {dialect: Slurm, submitDir: /root/run}")
+		wantYAML(t, storageOf(t, buildJob(t, job, false).Pods[1]).Mounts, "[/home/ada, /root/run, /scratch]")
+
+		job.Status.Workspace = &v1alpha1.WorkspaceStatus{SubmitDirInImage: true}
+		wantYAML(t, storageOf(t, buildJob(t, job, false).Pods[1]).Mounts, "[/home/ada, /scratch]")
+	}
 }
 
 func TestABatchScriptsFoldersOnASharedClaim(t *testing.T) {

@@ -37,7 +37,7 @@ func TestAnExportedWorkspace(t *testing.T) {
 	wantYAML(t, launcher.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
 		"[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {mpigpu.dev/workspace: c}}}]")
 	wantYAML(t, volumeAt(worker, "/w"), "csi: {driver: workspace.mpigpu.dev}")
-	wantYAML(t, storageOf(t, worker), "volumes: [{path: /w, folder: .}]")
+	wantYAML(t, storageOf(t, worker), "{volumes: [{path: /w, folder: .}], mounts: [/w]}")
 	wantYAML(t, volumeAt(launcher, contract.RescueInLauncher), "null")
 	wantYAML(t, []*int64{launcher.Spec.TerminationGracePeriodSeconds, worker.Spec.TerminationGracePeriodSeconds}, "[155, null]")
 	wantYAML(t, worker.Spec.Containers[0].WorkingDir, "/w")

@@ -45,7 +45,7 @@ func (w *worker) keptEnvironment(env []string) ([]string, error) {
 	}
 	env = environ.WithDefaults(env, environ.Var{Name: "SCRATCH", Value: scratch}, environ.Var{Name: "WORK", Value: kept(contract.KeptWork)})
 
-	h := home.Home{Kept: kept(contract.KeptHome), Image: environ.Get(env, "HOME"), Links: w.Dir.ImageHome(), Mounts: storage.UserMounts}
+	h := home.Home{Kept: kept(contract.KeptHome), Image: environ.Get(env, "HOME"), Links: w.Dir.ImageHome(), Mounts: storage.Mounts}
 	if storage.SetsHome || h.IsMounted() {
 		return env, nil
 	}

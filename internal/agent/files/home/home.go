@@ -25,11 +25,11 @@ type Home struct {
 	// Links is a folder of the worker's own. The links in Kept lead through it, so that they hold on
 	// a worker or in a later job whose image has its home at another path.
 	Links string
-	// Mounts are the paths at which the job mounts volumes of its own.
+	// Mounts are the paths at which the job has its workspace, its scratch and volumes of its own.
 	Mounts []string
 }
 
-// IsMounted reports whether the image's home folder is on one of the job's own volumes.
+// IsMounted reports whether the image's home folder is on one of the Mounts.
 func (h Home) IsMounted() bool {
 	return slices.ContainsFunc(h.Mounts, func(mount string) bool {
 		_, inside := contract.Below(mount, h.Image)
@@ -95,7 +95,7 @@ func (h Home) mirrorFolder(name string, entry fs.DirEntry) error {
 	return h.mirror(name)
 }
 
-// mirrors reports whether a folder of the image is small, and is not one of the job's own volumes.
+// mirrors reports whether a folder of the image is small, and is not one of the Mounts.
 func (h Home) mirrors(folder string) bool {
 	if slices.Contains(h.Mounts, folder) {
 		return false
