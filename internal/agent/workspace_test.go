@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -155,6 +157,28 @@ func TestWorkThatLostItsMountHasNotSucceeded(t *testing.T) {
 		kill -TERM $mounts; sleep 0.2; kill -KILL $mounts
 		while [ -e /proc/$mounts ]; do sleep 0.02; done`).start()
 	wantText(t, j.launcher.end(contract.NoWorkspace, 1).Detail, "mount ended during the work")
+}
+
+func TestAWorkerThatIsLostBeforeItHasSavedItsFilesIsALostWorker(t *testing.T) {
+	t.Parallel()
+	// The daemon hears of worker-0's release, and holds that up until the test has killed worker-1.
+	const script = `agent=$PPID
+		(trap 'kill -STOP $agent; touch $SIGNS/released; exit' TERM; touch $SIGNS/daemon; while :; do sleep 0.02; done) >/dev/null 2>&1 &
+		until [ -e $SIGNS/daemon ]; do sleep 0.02; done; touch ${SCRATCH:-.}/result`
+	for _, stagesOut := range []bool{false, true} {
+		j := newJob(t, contract.Plan{Ranks: []int{1, 1}}, script)
+		j.share()
+		if stagesOut {
+			j.withScratch(nil, []string{"result"})
+		}
+		j.workers[0].env = append(j.workers[0].env, "SIGNS="+string(j.launcher.dir))
+		j.start().launcher.awaitFile("released")
+		time.Sleep(200 * time.Millisecond) // Mostly, worker-1 has answered its own release by then.
+		j.workers[1].signal(syscall.SIGKILL)
+		<-j.workers[1].done
+		j.workers[0].signal(syscall.SIGCONT)
+		wantText(t, j.launcher.end(contract.WorkerLost, 1).String(), "worker-1: lost")
+	}
 }
 
 func TestABatchScriptsFolders(t *testing.T) {

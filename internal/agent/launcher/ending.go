@@ -125,9 +125,13 @@ func (l *launcher) finish(cause contract.Report, replies []reply) contract.Repor
 	steps := func() contract.Report {
 		l.work.Wait()
 		report := sum(l.output.lastWords())
-		report.Unsaved = l.stageOut(replies, report.ExitCode() == 0)
+		succeeded := report.ExitCode() == 0
+		report.Unsaved = l.stageOut(replies, succeeded)
 		l.sign(&report)
 		l.syncWorkspace(&report)
+		if succeeded {
+			report = l.blameLostWorker(report)
+		}
 		l.files.log.finish(report)
 		return report
 	}
@@ -140,4 +144,19 @@ func (l *launcher) finish(cause contract.Report, replies []reply) contract.Repor
 		report.Unsaved = l.keep(l.links, &contract.Unsaved{Detail: "writing them has stopped making progress"})
 	}
 	return report
+}
+
+// blameLostWorker turns a success whose files were lost with their worker into the loss of that worker,
+// after which the job may be retried. Nothing is wrong with the workspace then.
+func (l *launcher) blameLostWorker(report contract.Report) contract.Report {
+	unsaved := report.Unsaved
+	if unsaved == nil || unsaved.Worker == nil || unsaved.Scratch {
+		return report
+	}
+	loss := l.links[*unsaved.Worker].ask(control.Heartbeat, control.Request{}).problem
+	if loss == nil {
+		return report
+	}
+	loss.Unsaved, loss.Settled = unsaved, report.Settled
+	return *loss
 }
