@@ -85,13 +85,16 @@ func runCommand(ctx context.Context, dir contract.Dir, args []string) (int, erro
 	)
 	switch args[0] {
 	case contract.CommandInstall:
-		if *shared != "" {
-			_ = claim.MakeKeptFolders(*shared) // What this container's user may not make, the kubelet makes as root.
-		}
 		return 0, install.Copy(dir, *gpuCheck)
-	case contract.CommandCheckSubmitDir:
+	case contract.CommandPrepareFolders:
+		if *shared != "" {
+			_ = claim.MakeKeptFolders(*shared) // The worker reports the folders that it lacks.
+		}
 		var covers bool
-		if report, covers = install.CheckSubmitDir(flags.Arg(0)); !covers {
+		if flags.NArg() > 0 {
+			report, covers = install.CheckSubmitDir(flags.Arg(0))
+		}
+		if !covers {
 			return 0, nil
 		}
 	case contract.CommandMount:

@@ -181,6 +181,16 @@ func TestAWorkerThatIsLostBeforeItHasSavedItsFilesIsALostWorker(t *testing.T) {
 	}
 }
 
+func TestTheFoldersOfASharedWorkspaceAreMadeBeforeTheWorkerStarts(t *testing.T) {
+	t.Parallel()
+	workspace := t.TempDir()
+	check(t, newPod(t, nil).command(contract.CommandPrepareFolders, "--workspace", workspace).Run())
+	for _, folder := range contract.KeptFolders() {
+		_, err := os.ReadDir(filepath.Join(workspace, folder))
+		check(t, err)
+	}
+}
+
 func TestABatchScriptsFolders(t *testing.T) {
 	t.Parallel()
 	const script = `echo $HOME $SCRATCH $WORK $TMPDIR $SLURM_TMPDIR "$MPIGPU_STORAGE"; cat ~/.rc`

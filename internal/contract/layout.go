@@ -24,8 +24,8 @@ const (
 	CommandFiles  = "files"
 	// CommandMount serves a worker's mounts of an exported workspace.
 	CommandMount = "mount"
-	// CommandCheckSubmitDir is the command of SubmitDirContainer.
-	CommandCheckSubmitDir = "check-submit-dir"
+	// CommandPrepareFolders is the command of FoldersContainer.
+	CommandPrepareFolders = "prepare-folders"
 )
 
 // AgentInImage is the agent's path in the operator's image.
@@ -37,8 +37,9 @@ const SystemHosts = "/etc/hosts"
 // AgentContainer names the init container that copies the agent.
 const AgentContainer = "mpigpu-agent"
 
-// SubmitDirContainer names the init container that looks for the job's submit folder in the user's image.
-const SubmitDirContainer = "mpigpu-submit-dir"
+// FoldersContainer names the init container that runs in the user's image, as the worker's user. It looks for
+// the job's submit folder in that image, and makes a batch script's folders in a shared workspace.
+const FoldersContainer = "mpigpu-folders"
 
 // ImageVolume names the volume that takes its place.
 const ImageVolume = "mpigpu-image"

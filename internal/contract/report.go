@@ -64,7 +64,7 @@ const (
 	// NoHosts means that a worker whose agent is mounted cannot write /etc/hosts, and has done nothing.
 	NoHosts Outcome = "NoHosts"
 	// SubmitDirInImage means that the image has files where the workspace would be mounted a second
-	// time. It is the report of the init container SubmitDirContainer, and the worker has not started.
+	// time. It is the report of the init container FoldersContainer, and the worker has not started.
 	SubmitDirInImage Outcome = "SubmitDirInImage"
 	// Broken means that the agent itself failed.
 	Broken Outcome = "Broken"

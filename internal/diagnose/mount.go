@@ -77,7 +77,7 @@ func SubmitDirInImage(p *plan.Plan, pods Pods) (warning string, found bool) {
 		if pod == nil || p.Job.Spec.Batch == nil || p.Workspace == nil {
 			continue
 		}
-		if c := failedInit(pod); c != nil && c.Name == contract.SubmitDirContainer {
+		if c := failedInit(pod); c != nil && c.Name == contract.FoldersContainer {
 			if report, _ := contract.ParseReport(c.State.Terminated.Message); report.Outcome == contract.SubmitDirInImage {
 				return fmt.Sprintf("The workspace is only at %s, and not at %.256q, the folder that the job was submitted from, because the image %q has files of its own there. "+
 					"What the job writes under that path is not shared, and is lost when it ends. Use relative paths, or submit from another folder.",

@@ -110,15 +110,25 @@ func mountSubmitDir(spec *corev1.PodSpec, folder string) {
 	if _, inside := contract.Below(folder, main.WorkingDir); inside {
 		main.WorkingDir = folder // The agent goes on from there. The runtime would make a missing folder for root alone.
 	}
-	check := corev1.Container{
-		Name: contract.SubmitDirContainer, Image: main.Image, ImagePullPolicy: main.ImagePullPolicy,
-		Command:         []string{contract.PodDir.Agent(), contract.CommandCheckSubmitDir, literal(folder)},
-		Env:             []corev1.EnvVar{hideGPUs},
-		Resources:       agentResources(spec),
-		SecurityContext: main.SecurityContext.DeepCopy(),
-		VolumeMounts:    []corev1.VolumeMount{{Name: agentName, MountPath: string(contract.PodDir)}},
+	check := foldersContainer(spec)
+	check.Command = append(check.Command, literal(folder))
+}
+
+// foldersContainer returns the worker's contract.FoldersContainer, which it adds if need be.
+func foldersContainer(spec *corev1.PodSpec) *corev1.Container {
+	at := slices.IndexFunc(spec.InitContainers, isAgentContainer) + 1
+	if at == len(spec.InitContainers) || spec.InitContainers[at].Name != contract.FoldersContainer {
+		main := &spec.Containers[0]
+		spec.InitContainers = slices.Insert(spec.InitContainers, at, corev1.Container{
+			Name: contract.FoldersContainer, Image: main.Image, ImagePullPolicy: main.ImagePullPolicy,
+			Command:         []string{contract.PodDir.Agent(), contract.CommandPrepareFolders},
+			Env:             []corev1.EnvVar{hideGPUs},
+			Resources:       agentResources(spec),
+			SecurityContext: main.SecurityContext.DeepCopy(),
+			VolumeMounts:    []corev1.VolumeMount{{Name: agentName, MountPath: string(contract.PodDir)}},
+		})
 	}
-	spec.InitContainers = slices.Insert(spec.InitContainers, slices.IndexFunc(spec.InitContainers, isAgentContainer)+1, check)
+	return &spec.InitContainers[at]
 }
 
 func isAgentContainer(c corev1.Container) bool { return c.Name == agentName }
@@ -159,11 +169,10 @@ func mountKeptFolders(spec *corev1.PodSpec, workspace *plan.Workspace, withScrat
 	for _, view := range views {
 		main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: coverVolume, MountPath: path.Join(view.MountPath, contract.WorkspaceRecords)})
 	}
-	// The kubelet would make the missing folders as root, and another user might not be able to write to them.
-	if i := slices.IndexFunc(spec.InitContainers, isAgentContainer); i >= 0 {
-		install := &spec.InitContainers[i]
-		views[0].MountPath = contract.WorkspaceInLauncher
-		install.VolumeMounts = append(install.VolumeMounts, views[0])
-		install.Command = append(install.Command, "--workspace", contract.WorkspaceInLauncher)
-	}
+	// The kubelet would make the missing folders as root. The image's user could then not write to them,
+	// and a file server may not let root make them at all.
+	maker, view := foldersContainer(spec), views[0]
+	view.MountPath = contract.PodDir.Mounts()
+	maker.VolumeMounts = append(maker.VolumeMounts, view)
+	maker.Command = slices.Insert(maker.Command, 2, "--workspace", view.MountPath)
 }

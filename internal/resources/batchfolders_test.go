@@ -100,5 +100,18 @@ func TestABatchScriptsFoldersOnASharedClaim(t *testing.T) {
 	}
 	wantYAML(t, got, "[/workspace=me, /p=me, /.mpigpu/records=me/.mpigpu, /scratch=me/.mpigpu/kept/scratch]")
 	wantYAML(t, volumeAt(worker, "/p/.mpigpu"), "emptyDir: {}")
-	wantYAML(t, worker.Spec.InitContainers[0].Command, "[/agent, install, --workspace, /workspace]")
+	wantYAML(t, worker.Spec.InitContainers[1].Command[1:], "[prepare-folders, --workspace, /.mpigpu/mounts, /p]")
+}
+
+func TestTheImagesOwnUserMakesTheFoldersOnASharedClaim(t *testing.T) {
+	worker := buildJob(t, fixture.Job("workspace: {claimName: site, subPath: me}, batch: {dialect: Slurm}"), true).Pods[1]
+	if len(worker.Spec.InitContainers) != 2 {
+		t.Fatalf("the init containers are %v", worker.Spec.InitContainers)
+	}
+	maker, main := worker.Spec.InitContainers[1], worker.Spec.Containers[0]
+	if maker.Image != main.Image || maker.SecurityContext.RunAsUser != nil {
+		t.Errorf("the folders are made in %s with %v", maker.Image, maker.SecurityContext)
+	}
+	wantYAML(t, maker.Command[1:], "[prepare-folders, --workspace, /.mpigpu/mounts]")
+	wantYAML(t, maker.VolumeMounts[1], "{name: mpigpu-workspace, mountPath: /.mpigpu/mounts, subPath: me}")
 }

@@ -36,7 +36,8 @@ func (w *worker) keptEnvironment(env []string) ([]string, error) {
 	storage, kept := w.files.storage, w.Dir.Kept
 	for _, folder := range contract.KeptFolders() {
 		if err := os.MkdirAll(w.Dir.InRecords(folder), 0o777); err != nil {
-			return nil, unfitError{contract.NoWorkspace, fmt.Errorf("the folders for $HOME, $SCRATCH and $WORK cannot be made: %w", err)}
+			return nil, unfitError{contract.NoWorkspace, fmt.Errorf(
+				"the folders for $HOME, $SCRATCH and $WORK cannot be made at the top of the workspace: %w; set workspace.subPath to a folder that the job's user can write", err)}
 		}
 	}
 	scratch := kept(contract.KeptScratch)
