@@ -110,3 +110,19 @@ func TestTheKeeperOutlivesTheLauncherOnlyForRescuedFiles(t *testing.T) {
 		})
 	}
 }
+
+func TestStagingOutReachesAVolumeInsideAnExportedWorkspace(t *testing.T) {
+	t.Parallel()
+	j := newExportedJob(t, contract.Plan{Ranks: []int{1}}, texts{"out/old": "old"},
+		"cd $SCRATCH; mkdir -p out/big; echo 1 > out/small; echo 2 > out/big/x; echo 3 > out/big/y; echo > temp").withScratch(nil, []string{"out"})
+	// The mount would show this link.
+	volume, link := t.TempDir(), filepath.Join(j.claim(), "out/big")
+	texts{"x": "stale", "earlier": "stays"}.write(t, volume)
+	check(t, os.Symlink(volume, link))
+	j.workers[0].env = append(j.workers[0].env, contract.EnvStorage+`={"mounts":["`+link+`"]}`)
+
+	j.start().launcher.end(contract.Exited, 0)
+	wantTexts(t, volume, texts{"x": "2", "y": "3", "earlier": "stays"})
+	check(t, os.Remove(link))
+	wantTexts(t, j.claim(), texts{"out/old": "old", "out/small": "1"})
+}

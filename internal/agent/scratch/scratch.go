@@ -23,11 +23,26 @@ type Scratch struct {
 
 	// Home is the folder that files are staged from and to.
 	Home string
+	// Mounts are the paths of the job's volumes. An exported workspace shows those inside it as links.
+	Mounts []string
 	// Progress is called whenever some copying has been done.
 	Progress func(bytes int64)
 
-	// before is what Home had, before the work, of the paths to stage out.
+	// destinations are Home itself, and then the volumes that it has links to.
+	destinations []destination
+}
+
+// A destination is a folder that is staged out by itself, since copying follows no link.
+type destination struct {
+	// folder is relative to Home.
+	folder string
+	// before is what it had, before the work, of the paths to stage out.
 	before transfer.Manifest
+}
+
+// within turns a test of paths that are relative to Home into one of paths that are relative to the destination.
+func (d destination) within(test func(string) bool) func(string) bool {
+	return func(name string) bool { return test(path.Join(d.folder, name)) }
 }
 
 // In copies the paths to stage in. One that is itself a link is followed.
@@ -40,12 +55,28 @@ func (s *Scratch) In(ctx context.Context) error {
 	if len(s.StageOut) == 0 {
 		return nil
 	}
-	// What is wrong with Home shows when staging out, which can rescue the files.
-	if home, err := s.open(s.Home, outside(s.StageOut)); err == nil {
-		defer home.Close()
-		s.before, _ = home.Scan(ctx)
+	s.destinations = []destination{s.survey(ctx, ".")}
+	for _, mount := range s.Mounts {
+		if folder, inside := contract.Below(s.Home, mount); inside && mount != s.Path && isKind(mount, fs.ModeSymlink) {
+			s.destinations = append(s.destinations, s.survey(ctx, folder))
+		}
 	}
 	return nil
+}
+
+// survey ignores what is wrong with the folder. That shows when staging out, which can rescue the files.
+func (s *Scratch) survey(ctx context.Context, folder string) destination {
+	d := destination{folder: folder}
+	if home, err := s.open(path.Join(s.Home, folder), d.within(outside(s.StageOut))); err == nil {
+		defer home.Close()
+		d.before, _ = home.Scan(ctx)
+	}
+	return d
+}
+
+func isKind(name string, kind fs.FileMode) bool {
+	info, err := os.Lstat(name)
+	return err == nil && info.Mode().Type() == kind
 }
 
 func (s *Scratch) copyIn(ctx context.Context, source, target string) error {
@@ -104,13 +135,27 @@ func (s *Scratch) copyFile(source, target string, info fs.FileInfo) error {
 // Out copies the paths to stage out. It removes nothing, and replaces only what was there before the
 // work. If another worker has staged out a different file of one name, both are kept, with a notice.
 func (s *Scratch) Out(ctx context.Context, worker string, notice func(string)) error {
-	skip := outside(s.results())
-	from, err := s.open(s.Path, skip)
+	unwanted := outside(s.results())
+	used := slices.DeleteFunc(slices.Clone(s.destinations), func(d destination) bool {
+		return d.folder != "." && (unwanted(d.folder) || !isKind(path.Join(s.Path, d.folder), fs.ModeDir))
+	})
+	var errs []error
+	for _, d := range used {
+		skip := d.within(func(name string) bool {
+			return unwanted(name) || name != d.folder && slices.ContainsFunc(used, func(other destination) bool { return other.folder == name })
+		})
+		errs = append(errs, s.copyOut(ctx, d, skip, worker, notice))
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Scratch) copyOut(ctx context.Context, d destination, skip func(string) bool, worker string, notice func(string)) error {
+	from, err := s.open(path.Join(s.Path, d.folder), skip)
 	if err != nil {
 		return err
 	}
 	defer from.Close()
-	home, err := s.open(s.Home, skip)
+	home, err := s.open(path.Join(s.Home, d.folder), skip)
 	if err != nil {
 		return err
 	}
@@ -122,18 +167,19 @@ func (s *Scratch) Out(ctx context.Context, worker string, notice func(string)) e
 	}
 	changes := transfer.Diff(nil, results)
 	for i, c := range changes {
-		changes[i].Was = s.before[c.Path]
+		changes[i].Was = d.before[c.Path]
 	}
 	// What was staged in and not touched is there already.
 	changes = slices.DeleteFunc(changes, func(c transfer.Change) bool {
-		_, err := os.Lstat(path.Join(s.Home, c.Path))
+		_, err := os.Lstat(path.Join(s.Home, d.folder, c.Path))
 		return c.Equal(c.Was) && err == nil
 	})
 	merging := transfer.Receiver{
-		Decide: transfer.Merge, Known: s.before, Label: "conflict-" + worker,
+		Decide: transfer.Merge, Known: d.before, Label: "conflict-" + worker,
 		Done: func(c transfer.Change, now transfer.Entry) {
 			if now.Path != c.Path {
-				notice(fmt.Sprintf("warning: %q was written both by %s and elsewhere; %s's is kept as %q", c.Path, worker, worker, now.Path))
+				notice(fmt.Sprintf("warning: %q was written both by %s and elsewhere; %s's is kept as %q",
+					path.Join(d.folder, c.Path), worker, worker, path.Join(d.folder, now.Path)))
 			}
 		},
 	}

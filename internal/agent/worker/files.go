@@ -91,7 +91,7 @@ func (w *worker) arrangeFiles(ctx context.Context) error {
 	if w.plan.Workspace != nil && strings.HasPrefix(home+"/", w.plan.Scratch.Path+"/") {
 		home = w.plan.Workspace.Path // The job works in scratch itself.
 	}
-	w.files.scratch = scratch.Scratch{Scratch: *w.plan.Scratch, Home: home, Progress: w.noteProgress}
+	w.files.scratch = scratch.Scratch{Scratch: *w.plan.Scratch, Home: home, Mounts: w.files.storage.Mounts, Progress: w.noteProgress}
 	if err == nil {
 		err = w.files.scratch.In(ctx)
 	}
