@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -113,7 +114,7 @@ func (s *Submission) resolve(all []Target, note func(string)) error {
 		}
 		earlier = append(earlier, namesakes...)
 	}
-	s.share(earlier, note)
+	s.share(earlier, all, note)
 	return nil
 }
 
@@ -134,8 +135,8 @@ func (s *Submission) waitFor(namesakes []Target) error {
 }
 
 // share gives it the workspace of the first earlier job that it could have had for its own directory
-// under Slurm. One that was sent another folder is not such: it may yet need the files that this would replace.
-func (s *Submission) share(earlier []Target, note func(string)) {
+// under Slurm. A workspace that was sent another folder is not such: its jobs may yet need the files that this would replace.
+func (s *Submission) share(earlier, all []Target, note func(string)) {
 	if s.Spec().Workspace == nil {
 		return
 	}
@@ -143,15 +144,17 @@ func (s *Submission) share(earlier []Target, note func(string)) {
 	for _, t := range earlier {
 		switch ours, theirs := s.workspace(), t.workspace(); {
 		case theirs == nil:
-		case ours.ClaimName == theirs.ClaimName && ours.SubPath == theirs.SubPath:
+		case s.hasWorkspaceOf(t):
 			sharesWith = cmp.Or(sharesWith, &t)
 			s.inheritFolder(t)
 		case sharesWith != nil:
 			note(fmt.Sprintf("the job shares the workspace of %s, and does not see the files of %s", sharesWith, t))
 		case !ours.Own && ours.ClaimName != theirs.ClaimName:
 			note(fmt.Sprintf("the job works in the claim %s, and does not see the files of %s", ours.ClaimName, t))
-		case s.Sends && t.sentFolder() != "" && t.sentFolder() != s.sentFolder():
-			note(fmt.Sprintf("%s was sent another folder, so the job does not see its files; to see them, send the same folder or none", t))
+		case s.Sends && slices.ContainsFunc(all, func(user Target) bool {
+			return user.sentFolder() != "" && user.sentFolder() != s.sentFolder() && user.hasWorkspaceOf(t)
+		}):
+			note(fmt.Sprintf("the workspace of %s was sent another folder, so the job does not see its files; to see them, send the same folder or none", t))
 		default:
 			sharesWith = &t
 			s.joinWorkspace(t)
@@ -162,6 +165,12 @@ func (s *Submission) share(earlier []Target, note func(string)) {
 
 // workspace is nil if it has none.
 func (t Target) workspace() *plan.Workspace { return plan.WorkspaceOf(t.Object(), t.Spec().Workspace) }
+
+// hasWorkspaceOf reports whether both work in the same folder of the same claim.
+func (t Target) hasWorkspaceOf(other Target) bool {
+	ours, theirs := t.workspace(), other.workspace()
+	return ours != nil && theirs != nil && ours.ClaimName == theirs.ClaimName && ours.SubPath == theirs.SubPath
+}
 
 // joinWorkspace has it ask for the workspace of another job, which stands for that job's folder.
 func (s *Submission) joinWorkspace(t Target) {

@@ -20,7 +20,9 @@ func TestResolve(t *testing.T) {
 	sent.annotate(v1alpha1.AnnotationFolder, "a")
 	sent.Job.Spec.Workspace.Name, sent.Job.Spec.Batch.SubmitDir = "a", "/home/ada/a"
 	onSite.Job.Spec.Workspace = &v1alpha1.Workspace{ClaimName: "site", SubPath: "ada/a", Mode: v1alpha1.WorkspaceShared}
-	all := []Target{running, ended, foreign, bare, second, sweep, sent, onSite}
+	besideSent, unsent := scriptJob("beside-sent", "beside-sent", ""), scriptJob("unsent", "unsent", "")
+	besideSent.Job.Spec.Workspace.Name, unsent.Job.Spec.Workspace.Name = "a", "c"
+	all := []Target{running, ended, foreign, bare, second, sweep, sent, onSite, besideSent, unsent}
 	claimOf := func(t Target) v1alpha1.Workspace {
 		return v1alpha1.Workspace{ClaimName: t.workspace().ClaimName, Mode: t.Spec().Workspace.Mode}
 	}
@@ -46,6 +48,8 @@ func TestResolve(t *testing.T) {
 		"the same folder is sent again":     {after: []string{"sent"}, sends: "a", workspace: a, wantAfter: []string{"sent"}, wantWorkspace: a},
 		"from another folder, none is sent": {after: []string{"sent"}, workspace: b, wantAfter: []string{"sent"}, wantWorkspace: a, wantSubmitDir: "/home/ada/a"},
 		"another folder is kept apart":      {after: []string{"sent"}, sends: "b", workspace: b, wantAfter: []string{"sent"}, wantWorkspace: b, wantSaid: "was sent another folder"},
+		"so is one sent for a third job":    {after: []string{"beside-sent"}, sends: "b", workspace: b, wantAfter: []string{"beside-sent"}, wantWorkspace: b, wantSaid: "was sent another folder"},
+		"a workspace that was sent nothing": {after: []string{"unsent"}, sends: "b", workspace: b, wantAfter: []string{"unsent"}, wantWorkspace: v1alpha1.Workspace{Name: "c"}},
 		"of two workspaces, the first":      {after: []string{"second", "sweep"}, wantAfter: []string{"second", "sweep"}, wantWorkspace: claimOf(second), wantSaid: "does not see the files of array"},
 		"an unknown name is waited for":     {after: []string{"later"}, wantAfter: []string{"later"}, wantSaid: "no job is called later yet"},
 		"an unknown ID is refused":          {after: []string{"42"}, wantAfter: []string{"42"}, wantSaid: `error: the dependency: namespace lab has no job or array "42"`},
