@@ -77,24 +77,39 @@ func (c *Client) warnOfNoWorkspace(ctx context.Context, created Target) {
 	}
 }
 
-// RunningInWorkspace returns the other jobs that are running in the workspace of a job or an array.
-func (c *Client) RunningInWorkspace(ctx context.Context, t Target) ([]Target, error) {
-	var jobs v1alpha1.MPIGPUJobList
-	if err := c.List(ctx, &jobs, client.InNamespace(c.Namespace)); err != nil {
-		return nil, fmt.Errorf("listing the jobs that use the workspace: %w", err)
+// Sharers are the other jobs and arrays in a workspace.
+type Sharers struct {
+	// Running are the jobs that may have files open.
+	Running []Target
+	// Unfinished are the jobs and arrays that have their input, and may yet read it.
+	Unfinished []Target
+}
+
+// SharersOf returns those that share the workspace of a job or an array.
+func (c *Client) SharersOf(ctx context.Context, t Target) (Sharers, error) {
+	all, err := c.Targets(ctx, client.InNamespace(c.Namespace))
+	if err != nil {
+		return Sharers{}, fmt.Errorf("listing the jobs that use the workspace: %w", err)
 	}
-	var running []Target
-	ours := t.workspace()
-	for i := range jobs.Items {
-		other := Target{Job: &jobs.Items[i]}
-		isOurs := other.Job.UID == t.Object().GetUID() || metav1.IsControlledBy(other.Job, t.Object())
+	return t.sharersAmong(all), nil
+}
+
+func (t Target) sharersAmong(all []Target) (sharers Sharers) {
+	for _, other := range all {
+		isOurs := other.Object().GetUID() == t.Object().GetUID() || metav1.IsControlledBy(other.Object(), t.Object())
+		if isOurs || !other.hasWorkspaceOf(t) {
+			continue
+		}
+		state := other.State()
 		// The ranks of a job that is being suspended have yet to end.
-		runs := other.State().Phase == v1alpha1.PhaseRunning || other.State().Reason == v1alpha1.ReasonSuspending
-		if theirs := other.workspace(); runs && !isOurs && ours != nil && theirs != nil && theirs.ClaimName == ours.ClaimName && theirs.SubPath == ours.SubPath {
-			running = append(running, other)
+		if other.Job != nil && (state.Phase == v1alpha1.PhaseRunning || state.Reason == v1alpha1.ReasonSuspending) {
+			sharers.Running = append(sharers.Running, other)
+		}
+		if _, sending := other.Object().GetAnnotations()[v1alpha1.AnnotationSending]; !sending && !other.IsTask() && !state.Phase.Finished() {
+			sharers.Unfinished = append(sharers.Unfinished, other)
 		}
 	}
-	return running, nil
+	return sharers
 }
 
 const needsVolume = "the job cannot start without a volume for its working directory, and the cluster has no "

@@ -103,10 +103,10 @@ func fetchWorkspace(ctx context.Context, c *jobclient.Client, t jobclient.Target
 	if p.borrowed {
 		options.since = t.Object().GetCreationTimestamp().Unix()
 	}
-	running, _ := c.RunningInWorkspace(ctx, t) // A user who may not list jobs does without the note.
+	sharers, _ := c.SharersOf(ctx, t) // A user who may not list jobs does without the note.
 	fetched, err := p.session(dir, folder.id).fetchAll(ctx, options)
-	if len(running) > 0 && fetched.Files > 0 {
-		c.Progress.Note(fmt.Sprintf("The %s is still running in the same workspace, so the files that it writes may be incomplete.", running[0]))
+	if len(sharers.Running) > 0 && fetched.Files > 0 {
+		c.Progress.Note(fmt.Sprintf("The %s is still running in the same workspace, so the files that it writes may be incomplete.", sharers.Running[0]))
 	}
 	return fetched, err
 }

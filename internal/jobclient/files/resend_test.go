@@ -13,7 +13,11 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/jobclient"
 )
 
 // later writes files, and dates them so many minutes ahead.
@@ -98,6 +102,25 @@ func TestARunningJobLosesNoOutput(t *testing.T) {
 	check(t, err)
 	p.want(p.workspace, contents{"log": "mine", "log.before-7": "more", "input": "job", "ckpt": "job"})
 	p.wantNotes(`your older copies are not sent: "ckpt", "input".`)
+}
+
+func TestASendNamesTheInputThatItTakesFromAnUnfinishedJob(t *testing.T) {
+	waiting := jobclient.Target{Job: &v1alpha1.MPIGPUJob{ObjectMeta: metav1.ObjectMeta{Name: "first"}}}
+	options := sendOptions{unfinished: []jobclient.Target{waiting}}
+	p := newPair(t, contents{"params": "1", "old/input": "1", "program": "1"})
+	p.mustSend(options)
+	contents{"added": "1"}.write(t, p.dir)
+	check(t, os.Chmod(filepath.Join(p.dir, "program"), 0o755))
+	p.mustSend(options)
+	p.wantNotes("")
+
+	p.later(1, p.dir, contents{"params": "2"})
+	p.remove(p.dir, "old")
+	p.before(contract.PorterUnpack, func() {
+		p.wantNotes(`(first) will no longer find the earlier versions of these files, because all jobs from one folder have one workspace: "old/input", "params".`)
+	})
+	p.mustSend(options)
+	p.want(p.workspace, contents{"params": "2", "program": "1", "added": "1"})
 }
 
 func TestASendThatBreaksIsContinued(t *testing.T) {

@@ -35,9 +35,11 @@ func (f *Folder) Send(ctx context.Context, c *jobclient.Client, t jobclient.Targ
 		return fmt.Errorf("sending %s: %w", f.dir, err)
 	}
 	defer p.dismiss(ctx)
-	running, err := c.RunningInWorkspace(ctx, t)
+	sharers, err := c.SharersOf(ctx, t)
 	if err == nil {
-		err = p.session(f.dir, folder.id).send(ctx, f.entries, sendOptions{share: p.pod.GuessesUser, inUse: len(running) > 0, borrowed: p.borrowed})
+		err = p.session(f.dir, folder.id).send(ctx, f.entries, sendOptions{
+			share: p.pod.GuessesUser, inUse: len(sharers.Running) > 0, borrowed: p.borrowed, unfinished: sharers.Unfinished,
+		})
 	}
 	if err != nil {
 		return jobclient.TransferError{Err: fmt.Errorf("sending %s: %w", f.dir, err)}
@@ -52,6 +54,8 @@ type sendOptions struct {
 	inUse bool
 	// borrowed says that the claim is a site's lasting storage, where results stay until somebody deletes them there.
 	borrowed bool
+	// unfinished are the other jobs and arrays that may yet read the workspace.
+	unfinished []jobclient.Target
 }
 
 // sendPlan is what a send does with each path.
@@ -97,6 +101,16 @@ func (p *sendPlan) addDeletions(there transfer.Manifest, past ledger.Ledger, opt
 	}
 }
 
+// superseded returns the files whose present content the workspace will no longer have under their names.
+func (p *sendPlan) superseded() (paths []string) {
+	for _, c := range slices.Concat(p.displacing, p.replacing, p.removing) {
+		if c.Was.Kind != transfer.Nothing && c.Was.Kind != transfer.Folder && !c.Same(c.Was) {
+			paths = append(paths, c.Path)
+		}
+	}
+	return paths
+}
+
 func (s *session) send(ctx context.Context, here transfer.Manifest, options sendOptions) error {
 	there, past, err := s.list(ctx, here)
 	if isFatal(err) { // What could not be read will be refused.
@@ -111,6 +125,16 @@ func (s *session) send(ctx context.Context, here transfer.Manifest, options send
 	plan.addDeletions(deleted, past, options)
 	if err := s.note(ctx, plan.additions); err != nil {
 		return err
+	}
+
+	// This comes before the upload, because one that is interrupted has changed some of the files too.
+	if others := options.unfinished; len(others) > 0 {
+		who := others[0].String()
+		if len(others) > 1 {
+			who += fmt.Sprintf(" and %d more", len(others)-1)
+		}
+		tell(s.progress, "warning: the unfinished "+who+" will no longer find the earlier versions of these files, "+
+			"because all jobs from one folder have one workspace", plan.superseded())
 	}
 
 	suffix := ".before-" + s.id
