@@ -19,10 +19,11 @@ func copiesFirst(p *plan.Plan) bool {
 	return p.Exports() && status != nil && status.Mode == "" || p.Scratch != nil && len(p.Scratch.StageIn)+len(p.Scratch.StageOut) > 0
 }
 
-// Saving reports whether the launcher of work that has started is there to save the workers' files.
+// Saving reports whether the launcher of work that has started still runs, in a job that keeps files. Until it ends,
+// ranks may be writing to the workspace, in either mode, and scratch may be being staged out.
 func Saving(p *plan.Plan, e Evidence) bool {
 	launcher := e.Pods.Launcher
-	return launcher != nil && Started(launcher) && !Ended(launcher) && !e.Unreachable.Has(launcher.Spec.NodeName) && p.Saves()
+	return launcher != nil && Started(launcher) && !Ended(launcher) && !e.Unreachable.Has(launcher.Spec.NodeName) && (p.Workspace != nil || p.StagesOut())
 }
 
 // KeepsWorkers reports whether the launcher has left workers running for the sake of their files, and any still runs.

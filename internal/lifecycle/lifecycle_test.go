@@ -59,6 +59,9 @@ func driveJob(spec string, passes ...pass) lifecycle.Decision {
 	job := fixture.Job("nodes: 2, gpusPerNode: 3, startTimeout: 60s, " + spec)
 	if job.Spec.Workspace != nil {
 		job.Status.Workspace = &v1alpha1.WorkspaceStatus{Mode: v1alpha1.WorkspaceExported}
+		if job.Spec.Workspace.Mode == v1alpha1.WorkspaceShared {
+			job.Status.Workspace.Mode = v1alpha1.WorkspaceShared
+		}
 	}
 	var d lifecycle.Decision
 	for _, at := range passes {

@@ -9,8 +9,8 @@ import (
 
 const gatheringNote = "The job ends once its workers' files are saved. "
 
-// saving reports whether the launcher is still needed for the files: it serves an exported workspace until
-// every rank has ended, has scratch staged out, and syncs the claim.
+// saving reports whether the job's files may still change: the launcher runs until every rank has ended,
+// scratch is staged out, and an exported claim is synced.
 func (d *pass) saving() bool {
 	return (d.Status.StartTime != nil || d.seen.Pods.WorkStarted()) && diagnose.Saving(d.plan, d.seen.Evidence)
 }

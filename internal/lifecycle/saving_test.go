@@ -59,3 +59,27 @@ func TestSavingFiles(t *testing.T) {
 		})
 	}
 }
+
+func TestAJobWithASharedWorkspaceEndsAfterItsRanks(t *testing.T) {
+	var (
+		started   = at(22, ready, running, running)
+		cancelled = at(40, ready, running, running).with(func(job *v1alpha1.MPIGPUJob, _ *lifecycle.Observation) { job.Spec.Cancel = true })
+		loss      = at(40, ready, running, fixture.Gone)
+		stopped   = placed.Then(fixture.Reported(contract.Report{Outcome: contract.Stopped, Settled: true}))
+	)
+	for _, tt := range []struct {
+		passes  []pass
+		want    v1alpha1.Reason
+		expired bool
+	}{
+		{[]pass{started, cancelled}, v1alpha1.ReasonCancelling, false},
+		{[]pass{started, cancelled, at(60, stopped, released, released)}, v1alpha1.ReasonCancelled, true},
+		{[]pass{started, loss}, v1alpha1.ReasonGathering, false},
+		{[]pass{started, loss, at(60, stopped, released, fixture.Gone)}, v1alpha1.ReasonWorkerDeleted, true},
+	} {
+		d := driveJob("workspace: {mode: Shared}, ttlSecondsAfterFinished: 0, retries: {onDisruption: 0}", tt.passes...)
+		if d.Status.Reason != tt.want || d.Expired != tt.expired {
+			t.Errorf("got %s, expired: %v; want %s, expired: %v", summary(d), d.Expired, tt.want, tt.expired)
+		}
+	}
+}
