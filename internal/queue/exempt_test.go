@@ -55,3 +55,15 @@ func TestAnExemptLauncherIsTakenBackAndFollowsItsWorkers(t *testing.T) {
 		t.Errorf("the launcher has the gates %v and the tolerations %v", launcher.Spec.SchedulingGates, launcher.Spec.Tolerations)
 	}
 }
+
+func TestAWorkerIsNeverTakenBack(t *testing.T) {
+	pods, _, err := enrol(queue.Settings{}, `gpusPerNode: 0, worker: {pod: {metadata: {labels: {kueue.x-k8s.io/pod-group-name: mpigpu-exempt, mpigpu.dev/role: launcher}}}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	worker := pods[1]
+	worker.Labels["kueue.x-k8s.io/managed"] = "true"
+	if group := worker.Labels["kueue.x-k8s.io/pod-group-name"]; group != "mpigpu-exempt" || queue.TakenByKueue(worker) {
+		t.Errorf("a worker in the group %q is taken back: %v", group, queue.TakenByKueue(worker))
+	}
+}
