@@ -53,6 +53,13 @@ func finishStorage(spec *corev1.PodSpec, p *plan.Plan) (submitDir string) {
 	}
 	if p.Exports() {
 		storage.Volumes = arrangeExports(main)
+		workspace := workspaceOfWorkers(p)
+		workspace.SubmitDir = submitDir
+		// A worker that is kept for its scratch outlives its mounts, and kubectl cp could not start in one.
+		// The agent goes to the working directory by itself.
+		if _, inside := workspace.Locate("."); inside && p.StagesOut() {
+			main.WorkingDir = "/"
+		}
 	}
 	if p.Exports() || hasKeptFolders(p) {
 		encoded, _ := json.Marshal(storage) // Strings always encode.

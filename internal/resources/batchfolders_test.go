@@ -80,6 +80,15 @@ func TestTheJobsOwnScratchAndHomeWin(t *testing.T) {
 		"{volumes: [{path: /workspace, folder: .}, {path: /.mpigpu/records, folder: .mpigpu}], mounts: [/workspace, /scratch], setsHome: true}")
 }
 
+func TestAWorkerThatMayBeKeptDoesNotStartInItsExport(t *testing.T) {
+	for folder, want := range map[string]string{"": "/", "run": "/", "/home/ada/run": "/", "/scratch": "/scratch"} {
+		_, worker := build(t, fmt.Sprintf("workspace: {}, workingDir: %q, batch: {dialect: Slurm, submitDir: /home/ada}, scratch: {stageOut: [results]}", folder))
+		if got := worker.Spec.Containers[0].WorkingDir; got != want {
+			t.Errorf("with the workingDir %q, the container starts in %q, want %q", folder, got, want)
+		}
+	}
+}
+
 func TestTheAgentKnowsWhereTheWorkspaceIsMounted(t *testing.T) {
 	for _, workspace := range []string{"{mountPath: /home/ada}", "{mountPath: /home/ada, claimName: site}"} {
 		job := fixture.Job("workspace: " + workspace + ", batch: {dialect: Slurm, submitDir: /root/run}")

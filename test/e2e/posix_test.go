@@ -66,6 +66,11 @@ var _ = Describe("A batch script", func() {
 		Entry("shared and restricted", sharedWorkspace, "/home/ada/run 1", restricted),
 	)
 
+	It("finds its folder in HOME if it was submitted from below the image's", func(ctx context.Context) {
+		j := submit(ctx, "workspace: {}\nbatch: {dialect: Slurm, submitDir: /root/run}\nscript: echo 42 > ~/run/answer; cat answer")
+		Expect(j.output(ctx)).To(haveLines("42"))
+	})
+
 	It("finds the image's files in HOME", func(ctx context.Context) {
 		j := submit(ctx, "workspace: {}\nbatch: {dialect: Slurm}\nscript: cmp ~/.bashrc /root/.bashrc && echo $HOME")
 		Expect(j.output(ctx)).To(haveLines("/.mpigpu/records/kept/home"))

@@ -166,6 +166,26 @@ var _ = Describe("Scratch", func() {
 		Expect(d.read("results/0") + d.read("results/1")).To(Equal("input\ninput\n"))
 	})
 
+	It("can be copied from its worker when it is too large to be rescued", func(ctx context.Context) {
+		j := submit(ctx, `
+			workspace: {}
+			scratch: {stageOut: [misspelt]}
+			script: pwd > /scratch/result; truncate -s 2T /scratch/huge`)
+		Expect(j.await(ctx, v1alpha1.ReasonStageOutFailed).Message).To(ContainSubstring("kubectl cp"))
+		GinkgoWriter.Println("TEMP", j.shell(ctx, 0, "(cd /workspace) 2>&1; true"))
+		Expect(j.shell(ctx, 0, "cat /scratch/result")).To(haveLines("/workspace"))
+	})
+
+	It("goes out to a volume that is mounted inside the workspace", func(ctx context.Context) {
+		j := submit(ctx, `
+			workspace: {}
+			volumes: [{name: v, emptyDir: {}}]
+			volumeMounts: [{name: v, mountPath: /workspace/results}]
+			scratch: {stageOut: [results]}
+			script: mkdir /scratch/results; echo 42 > /scratch/results/answer`)
+		j.await(ctx, v1alpha1.ReasonCompleted)
+	})
+
 	It("stays within reach, on no worker, when it cannot be staged out", core, func(ctx context.Context) {
 		d := newDesk(ctx)
 		j := d.submit(ctx, "job", `
