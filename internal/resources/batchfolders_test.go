@@ -89,6 +89,11 @@ func TestAWorkerThatMayBeKeptDoesNotStartInItsExport(t *testing.T) {
 	}
 }
 
+func TestASidecarSeesTheExport(t *testing.T) {
+	_, worker := build(t, "workspace: {}, worker: {pod: {spec: {containers: [{name: board, image: b, volumeMounts: [{name: mpigpu-workspace, mountPath: /w}]}]}}}")
+	wantYAML(t, worker.Spec.InitContainers[1].VolumeMounts, "[{name: mpigpu-workspace, mountPath: /w, mountPropagation: HostToContainer}]")
+}
+
 func TestTheAgentKnowsWhereTheWorkspaceIsMounted(t *testing.T) {
 	for _, workspace := range []string{"{mountPath: /home/ada}", "{mountPath: /home/ada, claimName: site}"} {
 		job := fixture.Job("workspace: " + workspace + ", batch: {dialect: Slurm, submitDir: /root/run}")

@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -16,6 +17,26 @@ import (
 func mountExport(spec *corev1.PodSpec, name, folder string) {
 	mount(spec, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{CSI: &corev1.CSIVolumeSource{Driver: fusesocket.Driver}}},
 		corev1.VolumeMount{Name: name, MountPath: folder, MountPropagation: new(corev1.MountPropagationHostToContainer)})
+}
+
+// propagateExport lets the mounts of the workspace's volume that patches have added see the export too.
+// It refuses those that never could: they would show the plain folder under it, where files are lost.
+func propagateExport(spec *corev1.PodSpec) error {
+	for n, c := range slices.Concat(spec.Containers, spec.InitContainers) {
+		endsEarlier := n >= len(spec.Containers) && c.RestartPolicy == nil
+		for i, m := range c.VolumeMounts {
+			switch {
+			case !isWorkspaceMount(m):
+			case endsEarlier:
+				return fmt.Errorf("the init container %q mounts %s, but an exported workspace is there only once the worker runs; do that work in spec.setup", c.Name, m.Name)
+			case m.SubPath != "" || m.SubPathExpr != "":
+				return fmt.Errorf("the container %q mounts a subPath of %s, which an exported workspace does not allow; mount the whole volume", c.Name, m.Name)
+			default:
+				c.VolumeMounts[i].MountPropagation = new(corev1.MountPropagationHostToContainer)
+			}
+		}
+	}
+	return nil
 }
 
 // exportedFolder returns the folder of the workspace that one of our volumes shows.

@@ -116,6 +116,11 @@ func (o *Objects) addWorkers(p *plan.Plan, workers []plan.Worker, in Inputs) (er
 			return err
 		}
 		patched := &o.Pods[len(o.Pods)-1].Spec
+		if p.Exports() {
+			if err := propagateExport(patched); err != nil {
+				return err
+			}
+		}
 		mountsAgent := mayMountAgent(p, in) && canMountAgent(patched, pod.Spec.InitContainers[0])
 		if submitDir := finishStorage(patched, p); worker.Index == 0 {
 			o.submitDir = submitDir

@@ -91,6 +91,9 @@ func TestStorageThatCannotBeMounted(t *testing.T) {
 		"workspace: {mountPath: /a/..}":                                    "and so is the worker itself",
 		"scratch: {size: 0}":                                               "give a size above zero",
 		"scratch: {stageOut: [r]}":                                         "would vanish with the worker",
+
+		"workspace: {}, worker: {pod: {spec: {initContainers: [{name: i, image: i, volumeMounts: [{name: mpigpu-workspace, mountPath: /w}]}]}}}":    "do that work in spec.setup",
+		"workspace: {}, worker: {pod: {spec: {containers: [{name: worker, volumeMounts: [{name: mpigpu-workspace, mountPath: /w, subPath: a}]}]}}}": "mount the whole volume",
 	} {
 		if _, err := resources.Build(plan.For(fixture.Job(spec)), resources.Inputs{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", spec, err, want)
