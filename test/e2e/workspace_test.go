@@ -172,7 +172,6 @@ var _ = Describe("Scratch", func() {
 			scratch: {stageOut: [misspelt]}
 			script: pwd > /scratch/result; truncate -s 2T /scratch/huge`)
 		Expect(j.await(ctx, v1alpha1.ReasonStageOutFailed).Message).To(ContainSubstring("kubectl cp"))
-		GinkgoWriter.Println("TEMP", j.shell(ctx, 0, "(cd /workspace) 2>&1; true"))
 		Expect(j.shell(ctx, 0, "cat /scratch/result")).To(haveLines("/workspace"))
 	})
 
