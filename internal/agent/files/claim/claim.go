@@ -73,6 +73,11 @@ func AppendLog(folder, name string, stream io.Reader) error {
 // Sync returns when all that this machine has written to the workspace's file system is on its disk.
 func Sync(workspace string) error {
 	folder, err := os.Open(workspace)
+	if errors.Is(err, fs.ErrPermission) {
+		// A job may work below a folder that it cannot list. Syncing one file system needs an open file of it.
+		unix.Sync()
+		return nil
+	}
 	if err != nil {
 		return err
 	}
