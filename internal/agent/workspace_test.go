@@ -195,10 +195,10 @@ func TestABatchScriptsFolders(t *testing.T) {
 	t.Parallel()
 	const script = `echo $HOME $SCRATCH $WORK $TMPDIR $SLURM_TMPDIR "$MPIGPU_STORAGE"; cat ~/.rc`
 	for name, tt := range map[string]struct{ env, want string }{
-		"are kept":             {"", "KEPT/home KEPT/scratch KEPT/work /tmp /tmp \nimage"},
+		"are kept":             {"", "KEPT/home KEPT/scratch KEPT/work /tmp/job-0 /tmp/job-0 \nimage"},
 		"yield to variables":   {`SCRATCH=/s TMPDIR=/var/tmp MPIGPU_STORAGE={"setsHome":true}`, "IMAGE /s KEPT/work /var/tmp /var/tmp \nimage"},
-		"yield to a volume":    {`MPIGPU_STORAGE={"mounts":["IMAGE"]}`, "IMAGE KEPT/scratch KEPT/work /tmp /tmp \nimage"},
-		"include the /scratch": {`MPIGPU_STORAGE={"sharedScratch":true}`, "KEPT/home /scratch KEPT/work /tmp /tmp \nimage"},
+		"yield to a volume":    {`MPIGPU_STORAGE={"mounts":["IMAGE"]}`, "IMAGE KEPT/scratch KEPT/work /tmp/job-0 /tmp/job-0 \nimage"},
+		"include the /scratch": {`MPIGPU_STORAGE={"sharedScratch":true}`, "KEPT/home /scratch KEPT/work /tmp/job-0 /tmp/job-0 \nimage"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

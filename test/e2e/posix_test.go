@@ -55,12 +55,13 @@ var _ = Describe("A batch script", func() {
 				    srun sh -c 'echo $SLURM_PROCID >> "$0/ranks"' "$folder"
 				  done
 				  cp -r . $SCRATCH/copy
-				  [ $(cat $TMPDIR/ranks) = 0 ]`).await(ctx, v1alpha1.ReasonCompleted)
+				  [ $(cat $TMPDIR/ranks) = 0 ]
+				  rm -r $TMPDIR/* && srun true`).await(ctx, v1alpha1.ReasonCompleted)
 
 			second := ns.submit(ctx, "second", spec+`script: set -e; echo $(for folder in $HOME $SCRATCH $WORK /scratch/$USER . $SCRATCH/copy; do sort $folder/ranks; done)`)
 			Expect(second.output(ctx)).To(haveLines("0 1 0 1 0 1 0 1 0 1 0 1"))
 		},
-		Entry("exported, as root", exportedWorkspace, "/home/ada/run 1"),
+		Entry("exported, as root, from below /tmp", exportedWorkspace, "/tmp/run 1"),
 		Entry("exported and restricted, from below /scratch", exportedWorkspace, "/scratch/ada/run", restricted),
 		Entry("shared, as root, from below /scratch", sharedWorkspace, "/scratch/ada/run"),
 		Entry("shared and restricted", sharedWorkspace, "/home/ada/run 1", restricted),

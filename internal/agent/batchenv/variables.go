@@ -23,7 +23,7 @@ type Worker struct {
 	Index int
 	// Folder is the container's working directory, which stands for the one that the job was submitted from.
 	Folder string
-	// Temp is the TMPDIR that it has already, if any.
+	// Temp is its TMPDIR.
 	Temp string
 	// GPUs are named as in CUDA_VISIBLE_DEVICES.
 	GPUs []string
@@ -45,7 +45,6 @@ func (v *Vars) Number(value int, names ...string) { v.Text(strconv.Itoa(value), 
 // OfWorker returns the defaults for every process on a worker.
 func OfWorker(plan contract.Plan, w Worker) Vars {
 	var v Vars
-	w.Temp = cmp.Or(w.Temp, "/tmp")
 	if plan.Task != nil {
 		v.Number(plan.Task.Index, "MPIGPU_ARRAY_INDEX")
 	}
@@ -58,7 +57,6 @@ func OfWorker(plan contract.Plan, w Worker) Vars {
 		return v
 	}
 	v.Text(User(plan), "USER", "LOGNAME")
-	v.Text(w.Temp, "TMPDIR")
 	if len(w.GPUs) > 0 {
 		v.Text(strings.Join(w.GPUs, ","), "CUDA_VISIBLE_DEVICES")
 	}

@@ -1,8 +1,10 @@
 package worker
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"path"
 
 	"mpigpu.dev/mpigpu/internal/agent/batchenv"
 	"mpigpu.dev/mpigpu/internal/agent/files/home"
@@ -23,8 +25,26 @@ func (w *worker) batchEnvironment(env []string) ([]string, error) {
 	if err := batchenv.WriteNodeFile(w.Dir, w.plan); err != nil {
 		return nil, fmt.Errorf("writing the node file: %w", err)
 	}
+	if env, err = withJobTemp(env, w.plan.Batch); err != nil {
+		return nil, fmt.Errorf("making the folder for $TMPDIR: %w", err)
+	}
 	self := batchenv.Worker{Dir: w.Dir, Index: w.Index, Folder: folder, Temp: environ.Get(env, "TMPDIR"), GPUs: probe.GPUs(env, w.plan.GPUsOf(w.Index).Count)}
 	return environ.WithDefaults(env, batchenv.OfWorker(w.plan, self)...), nil
+}
+
+// withJobTemp gives a batch script an empty TMPDIR, unless the container sets its own. Scripts empty that
+// folder or copy all of it, and /tmp itself may have the workspace mounted in it.
+func withJobTemp(env []string, batch *contract.Batch) ([]string, error) {
+	if _, set := os.LookupEnv("TMPDIR"); set || batch == nil || batch.Dialect != contract.Slurm && batch.Dialect != contract.PBS {
+		return env, nil
+	}
+	folder := path.Join(cmp.Or(environ.Get(env, "TMPDIR"), "/tmp"), fmt.Sprint("job-", batch.JobID))
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return nil, err
+	}
+	// The script may change its user. If another worker has made the folder on a shared volume, it has this mode already.
+	_ = os.Chmod(folder, 0o777|os.ModeSticky)
+	return environ.With(env, "TMPDIR", folder), nil
 }
 
 // keptEnvironment gives a batch script the HOME, SCRATCH and WORK that all workers share and that
