@@ -15,8 +15,7 @@ const (
 	WorkspaceRecords = ".mpigpu"
 	// WorkspaceKept holds the folders KeptHome, KeptScratch and KeptWork, which a batch script
 	// knows as $HOME, $SCRATCH and $WORK.
-	WorkspaceKept                   = WorkspaceRecords + "/kept"
-	KeptHome, KeptScratch, KeptWork = "home", "scratch", "work"
+	WorkspaceKept = WorkspaceRecords + "/kept"
 	// RescueInLauncher is where the launcher's pod keeps what could not be saved, in a folder for
 	// each worker.
 	RescueInLauncher = "/rescue"
@@ -24,6 +23,13 @@ const (
 	KeeperContainer = "keeper"
 	// CommandKeep is the agent's subcommand in that container.
 	CommandKeep = "keep"
+)
+
+// The folders in WorkspaceKept.
+const (
+	KeptHome    = "home"
+	KeptScratch = "scratch"
+	KeptWork    = "work"
 )
 
 // StoredLog is the path, in the workspace, of the whole log of one attempt of a job.
