@@ -53,7 +53,8 @@ var _ = Describe("A full preflight", Serial, func() {
 	DescribeTable("names the one bad node, and the job succeeds on a spare one",
 		func(ctx context.Context, workers int, planted []string, check, words string) {
 			spoil(ctx, planted[0], "node3", planted[1:]...)
-			submit(ctx, checkedSimpleMPI+workersDrawnTo(workers, "node3")).wantMovedOff(ctx, "node3", check, words)
+			// A lone worker avoids its launcher's node as strongly as it is drawn to node3.
+			submit(ctx, checkedSimpleMPI+launcherOn("node1")+workersDrawnTo(workers, "node3")).wantMovedOff(ctx, "node3", check, words)
 		},
 		Entry("a GPU that is offered but absent", core, 2, []string{"lose-gpu"}, "gpu", "given 1, and the driver shows 0"),
 		Entry("a wrong answer", 1, []string{"garble-gpus"}, "compute", "sums wrong"),
