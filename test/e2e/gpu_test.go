@@ -43,7 +43,7 @@ var _ = Describe("GPUs", Serial, func() {
 	It("can differ between groups, as can images, and one rank can have all of a node's", func(ctx context.Context) {
 		// Had the small workers been placed first, one would be on the only node with 4 GPUs.
 		j := submit(ctx, `
-			command: [sh, -c, 'echo "$RANK: $(echo $NVIDIA_VISIBLE_DEVICES | tr , " " | wc -w) GPUs<$CUDA_VISIBLE_DEVICES>, $(ls /usr/local/bin | head -1)"']
+			command: [sh, -c, 'echo "$RANK: $(echo $NVIDIA_VISIBLE_DEVICES | tr , " " | wc -w) GPUs<$CUDA_VISIBLE_DEVICES>, $(ls /usr/local/bin | grep -x -e mpicheck -e simplempi)"']
 			groups:
 			- {name: small, nodes: 4, image: "localhost/test-openmpi4:dev"}
 			- {name: big, gpusPerNode: 4, ranksPerNode: 1}`)
