@@ -21,10 +21,10 @@ func ibrun(ctx context.Context, c call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return step.Run(ctx, c.Job, spec)
+	return spec.run(ctx, c.Job)
 }
 
-func parseIbrun(args []string, job step.Job) (spec step.Spec, err error) {
+func parseIbrun(args []string, job step.Job) (spec launch, err error) {
 	var tasks, offset int
 	for ; len(args) > 0 && strings.HasPrefix(args[0], "-"); args = args[2:] {
 		switch name := args[0]; {
@@ -36,11 +36,11 @@ func parseIbrun(args []string, job step.Job) (spec step.Spec, err error) {
 			err = fmt.Errorf("cannot read %.50q; the usage is: ibrun [-n TASKS] [-o FIRST-SLOT] PROGRAM [ARGUMENTS]", name)
 		}
 		if err != nil {
-			return step.Spec{}, err
+			return launch{}, err
 		}
 	}
 	if len(args) == 0 {
-		return step.Spec{}, errNoProgram
+		return launch{}, errNoProgram
 	}
 
 	sizes, total := job.Plan.Ranks, job.Plan.TotalRanks()
@@ -48,7 +48,7 @@ func parseIbrun(args []string, job step.Job) (spec step.Spec, err error) {
 		sizes, total = slices.Repeat([]int{each}, len(sizes)), each*len(sizes)
 	}
 	// It is an mpirun, so only rank 0 has the input, and one failure ends all.
-	spec = step.Spec{Argv: args, Env: caller.Diff(job.Worker, job.Env), World: step.WorldAlways, KillOnFailure: true, Streams: step.Streams{Input: "0"}}
+	spec = launch{Argv: args, Env: caller.Diff(job.Worker, job.Env), World: step.WorldAlways, KillOnFailure: true, Streams: step.Streams{Input: "0"}}
 	spec.Counts, err = slots.Range(sizes, offset, cmp.Or(tasks, total-offset))
 	spec.Variables = stepVariables(spec.Request)
 	return spec, err

@@ -25,7 +25,7 @@ func pbsdsh(ctx context.Context, c call) (int, error) {
 	const signalled = 128
 	highest := 0
 	for _, spec := range specs {
-		code, err := step.Run(ctx, c.Job, spec)
+		code, err := spec.run(ctx, c.Job)
 		if err != nil || code > signalled {
 			return code, err
 		}
@@ -35,7 +35,7 @@ func pbsdsh(ctx context.Context, c call) (int, error) {
 }
 
 // parsePbsdsh returns the steps to run one after the other.
-func parsePbsdsh(args []string, s surroundings) ([]step.Spec, error) {
+func parsePbsdsh(args []string, s surroundings) ([]launch, error) {
 	options, argv, err := pbsdshSyntax.parse(args)
 	if err != nil {
 		return nil, err
@@ -53,16 +53,16 @@ func parsePbsdsh(args []string, s surroundings) ([]step.Spec, error) {
 	}
 
 	var (
-		specs []step.Spec
+		specs []launch
 		env   = caller.Diff(s.Worker, s.Env)
 	)
 	for part := range slices.Chunk(lines, atOnce) {
-		spec := step.Spec{Argv: argv, Env: env, World: step.WorldNever, Streams: step.Streams{Input: "none"}}
+		spec := launch{Argv: argv, Env: env, World: step.WorldNever, Streams: step.Streams{Input: "none"}}
 		spec.Counts = make([]int, s.Plan.Workers())
 		for _, line := range part {
 			spec.Counts[workerOfLine(s, line)]++
 		}
-		spec.Variables = func(t step.Task) batchenv.Vars {
+		spec.Variables = func(t placedTask) batchenv.Vars {
 			var v batchenv.Vars
 			v.Number(part[t.Rank], "PBS_VNODENUM")
 			v.Number(part[t.Rank]+2, "PBS_TASKNUM") // The script is task 1.

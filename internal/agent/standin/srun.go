@@ -10,7 +10,6 @@ import (
 
 	"mpigpu.dev/mpigpu/internal/agent/batchenv"
 	"mpigpu.dev/mpigpu/internal/agent/slots"
-	"mpigpu.dev/mpigpu/internal/agent/step"
 	"mpigpu.dev/mpigpu/internal/hostlist"
 )
 
@@ -27,16 +26,16 @@ func srun(ctx context.Context, c call) (int, error) {
 	for _, note := range notes {
 		log.Print(note)
 	}
-	return step.Run(ctx, c.Job, spec)
+	return spec.run(ctx, c.Job)
 }
 
 // stepVariables returns what Slurm tells the tasks of a step.
-func stepVariables(r slots.Request) func(step.Task) batchenv.Vars {
+func stepVariables(r slots.Request) func(placedTask) batchenv.Vars {
 	var (
 		common batchenv.Vars
 		known  bool
 	)
-	return func(t step.Task) batchenv.Vars {
+	return func(t placedTask) batchenv.Vars {
 		if !known {
 			common, known = commonVariables(r, t), true
 		}
@@ -54,7 +53,7 @@ func stepVariables(r slots.Request) func(step.Task) batchenv.Vars {
 	}
 }
 
-func commonVariables(r slots.Request, t step.Task) batchenv.Vars {
+func commonVariables(r slots.Request, t placedTask) batchenv.Vars {
 	var (
 		v      batchenv.Vars
 		hosts  []string

@@ -34,27 +34,27 @@ var srunSyntax = newSyntax(`
 type srunLine struct {
 	surroundings
 
-	spec    step.Spec
+	spec    launch
 	notes   []string
 	ignored []string
 	quiet   bool
 }
 
 // parseSrun also returns what the user should know of the options that had no effect.
-func parseSrun(args []string, s surroundings) (step.Spec, []string, error) {
+func parseSrun(args []string, s surroundings) (launch, []string, error) {
 	options, argv, err := srunSyntax.parse(args)
 	if err != nil {
-		return step.Spec{}, nil, err
+		return launch{}, nil, err
 	}
-	l := srunLine{surroundings: s, spec: step.Spec{Argv: argv, Env: caller.Diff(s.Worker, s.Env)}}
+	l := srunLine{surroundings: s, spec: launch{Argv: argv, Env: caller.Diff(s.Worker, s.Env)}}
 	l.spec.KillOnFailure = !slices.Contains([]string{"", "0"}, environ.Get(s.Env, "SLURM_KILL_BAD_EXIT"))
 	for _, o := range options {
 		if err := l.take(o); err != nil {
-			return step.Spec{}, nil, err
+			return launch{}, nil, err
 		}
 	}
 	if len(argv) == 0 {
-		return step.Spec{}, nil, errNoProgram
+		return launch{}, nil, errNoProgram
 	}
 	if len(l.ignored) > 0 && !l.quiet {
 		l.notes = append(l.notes, "ignoring "+strings.Join(l.ignored, ", "))

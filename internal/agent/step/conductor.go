@@ -2,16 +2,17 @@ package step
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"mpigpu.dev/mpigpu/internal/agent/caller"
-	"mpigpu.dev/mpigpu/internal/agent/slots"
 	"mpigpu.dev/mpigpu/internal/mpi"
 )
 
@@ -19,7 +20,6 @@ import (
 type conductor struct {
 	job   Job
 	spec  Spec
-	lease *slots.Lease
 	name  string
 	tasks []Task
 	// launcher has no Path if the step needs none.
@@ -31,7 +31,7 @@ type conductor struct {
 }
 
 func (c *conductor) run(ctx context.Context) (int, error) {
-	outputs, err := openOutputs(c.spec, c.tasks)
+	outputs, err := openOutputs(c.job.Plan, c.spec)
 	if err != nil {
 		return 0, err
 	}
@@ -44,11 +44,15 @@ func (c *conductor) run(ctx context.Context) (int, error) {
 	// A step that is over early leaves its keepers no input, which ends them.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if c.links, err = connect(ctx, c.job, c.lease.Shares, c.assignment); err != nil {
+	var workers []int
+	for _, t := range c.tasks {
+		workers = append(workers, t.Worker)
+	}
+	if c.links, err = connect(ctx, c.job, slices.Compact(slices.Sorted(slices.Values(workers))), c.assignment); err != nil {
 		return 0, err
 	}
 	if c.launcher.Path != "" {
-		if c.mpiexec, err = startMPIExec(c.job, c.launcher, c.lease.Layout, c.name); err != nil {
+		if c.mpiexec, err = startMPIExec(c.job, c.launcher, workers, c.name); err != nil {
 			return 0, err
 		}
 	}
@@ -67,31 +71,23 @@ func (c *conductor) run(ctx context.Context) (int, error) {
 	return c.outcome.code(c.mpiexec.finish()), nil
 }
 
-func (c *conductor) assignment(node int) assignment {
-	a := assignment{Name: c.name, Argv: c.spec.Argv, Folder: c.spec.Folder, KillOnFailure: c.spec.KillOnFailure}
+func (c *conductor) assignment(worker int) assignment {
+	a := assignment{Name: c.name, Folder: c.spec.Folder, KillOnFailure: c.spec.KillOnFailure}
 	a.Caller = caller.Capture(c.job.Worker, c.job.Env)
 	a.Caller.Env = c.spec.Env
 	if c.launcher.Path != "" {
 		a.MPI = c.launcher.Family().Name()
 	}
-	share := c.lease.Shares[node]
-	first := slices.IndexFunc(c.tasks, func(t Task) bool { return t.Node == node })
-	for _, t := range c.tasks[first : first+share.Tasks] {
-		assigned := assignedTask{Rank: t.Rank, ReadsInput: c.spec.readsInput(t.Rank)}
-		vars := c.spec.Variables(t)
-		vars.Number(t.Rank, "MPIGPU_RANK")
-		vars.Number(len(c.tasks), "MPIGPU_SIZE")
-		vars.Number(t.Local, "MPIGPU_LOCAL_RANK")
-		for _, v := range vars {
+	for rank, t := range c.tasks {
+		if t.Worker != worker {
+			continue
+		}
+		t.Env.Set = append(t.Env.Set, fmt.Sprint("MPIGPU_RANK=", rank), fmt.Sprint("MPIGPU_SIZE=", len(c.tasks)), fmt.Sprint("MPIGPU_LOCAL_RANK=", t.Binding.Local))
+		if a.MPI == "" && c.job.Worker.MPI == (mpi.OpenMPI4{}).Name() {
 			// With this and no mpiexec, a program of Open MPI 4 would look for Slurm's PMI, and abort.
-			if v.Name != "SLURM_STEP_ID" || a.MPI != "" || c.job.Worker.MPI != (mpi.OpenMPI4{}).Name() {
-				assigned.Env.Set = append(assigned.Env.Set, v.Name+"="+v.Value)
-			}
+			t.Env.Set = slices.DeleteFunc(t.Env.Set, func(entry string) bool { return strings.HasPrefix(entry, "SLURM_STEP_ID=") })
 		}
-		if share.GPUs != nil && !c.spec.Unbound {
-			assigned.GPUs = share.GPUs[t.Local]
-		}
-		a.Tasks = append(a.Tasks, assigned)
+		a.Tasks = append(a.Tasks, assignedTask{Task: t, Rank: rank, ReadsInput: c.spec.readsInput(rank)})
 	}
 	return a
 }
@@ -141,7 +137,7 @@ func (c *conductor) conduct(ends <-chan event, signals <-chan os.Signal, stop fu
 func (c *conductor) blame(end event, cancelled bool) {
 	if end.Kind == exited && !cancelled {
 		c.mpiexec.mute() // It knows only that a seat has left.
-		log.Printf("task %d on %s %s", end.Rank, c.job.Plan.Host(c.tasks[end.Rank].Worker()), end.Exit)
+		log.Printf("task %d on %s %s", end.Rank, c.job.Plan.Host(c.tasks[end.Rank].Worker), end.Exit)
 		c.tell(order{Failure: true})
 	}
 }

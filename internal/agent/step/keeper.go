@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -128,7 +129,7 @@ func (k *keeper) admit(listener *net.UnixListener) {
 
 func (k *keeper) seat(s *seat) bool {
 	place, told := mpi.Named(k.MPI).Place(s.getenv)
-	local := place.Rank - k.tasks[0].Rank
+	local := slices.IndexFunc(k.tasks, func(t *task) bool { return t.Rank == place.Rank })
 	if !told || local < 0 || local >= len(k.tasks) || len(k.tasks[local].seated) > 0 {
 		return false
 	}

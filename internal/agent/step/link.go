@@ -13,7 +13,6 @@ import (
 	gossh "golang.org/x/crypto/ssh"
 
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
-	"mpigpu.dev/mpigpu/internal/agent/slots"
 	"mpigpu.dev/mpigpu/internal/agent/ssh"
 )
 
@@ -31,18 +30,18 @@ type link struct {
 }
 
 // connect starts the keepers, and returns when all are ready. They stop when ctx ends.
-func connect(ctx context.Context, job Job, shares []slots.Share, assign func(node int) assignment) ([]*link, error) {
+func connect(ctx context.Context, job Job, workers []int, assign func(node int) assignment) ([]*link, error) {
 	dialer, err := ssh.NewDialer(job.Dir, job.Plan.Port)
 	if err != nil {
 		return nil, err
 	}
-	links, errs := make([]*link, len(shares)), make([]error, len(shares))
+	links, errs := make([]*link, len(workers)), make([]error, len(workers))
 	var all sync.WaitGroup
-	for node, share := range shares {
-		l, a := &link{host: job.Plan.Host(share.Worker), taken: make(chan struct{}, 1)}, assign(node)
+	for node, worker := range workers {
+		l, a := &link{host: job.Plan.Host(worker), taken: make(chan struct{}, 1)}, assign(worker)
 		links[node] = l
 		all.Go(func() {
-			client, err := dialer.DialPatiently(ctx, share.Worker, job.Roster[share.Worker])
+			client, err := dialer.DialPatiently(ctx, worker, job.Roster[worker])
 			if err == nil {
 				err = l.start(ctx, client, a)
 			}

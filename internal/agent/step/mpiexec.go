@@ -14,7 +14,6 @@ import (
 
 	"mpigpu.dev/mpigpu/internal/agent/probe"
 	"mpigpu.dev/mpigpu/internal/agent/process"
-	"mpigpu.dev/mpigpu/internal/agent/slots"
 	"mpigpu.dev/mpigpu/internal/agent/wrapper"
 	"mpigpu.dev/mpigpu/internal/environ"
 	"mpigpu.dev/mpigpu/internal/mpi"
@@ -38,7 +37,7 @@ func chooseLauncher(ctx context.Context, job Job, spec Spec, tasks int) (mpi.Lau
 		said, _ := cmd.CombinedOutput() // One that fails says why.
 		return string(said)
 	})
-	program, _ := findProgram(spec.Argv[0], spec.Folder) // It may be on the other workers only.
+	program, _ := findProgram(spec.Tasks[0].Argv[0], spec.Folder) // It may be on the other workers only.
 	libraries := ask.Libraries(program)
 	library, linked := libraries.MPI()
 	if !linked && (spec.World == WorldIfLinked || spec.World == WorldIfSeveral && tasks == 1) {
@@ -54,7 +53,7 @@ func chooseLauncher(ctx context.Context, job Job, spec Spec, tasks int) (mpi.Lau
 	if linked {
 		launcher, err := mpi.Choose(launchers, libraries)
 		if err != nil && tasks > 1 {
-			return mpi.Launcher{}, fmt.Errorf("%.200q is an MPI program, but %w", spec.Argv[0], err)
+			return mpi.Launcher{}, fmt.Errorf("%.200q is an MPI program, but %w", spec.Tasks[0].Argv[0], err)
 		}
 		return launcher, nil
 	}
@@ -98,11 +97,11 @@ type mpiexec struct {
 }
 
 // startMPIExec has a seat started for each task.
-func startMPIExec(job Job, launcher mpi.Launcher, layout slots.Layout, name string) (*mpiexec, error) {
+func startMPIExec(job Job, launcher mpi.Launcher, workers []int, name string) (*mpiexec, error) {
 	part := mpi.Job{Dir: job.Dir, Plan: job.Plan, Step: filepath.Join(job.Dir.Steps(), name+".mpi")}
 	part.Plan.Ranks = make([]int, job.Plan.Workers())
-	for _, share := range layout.Shares {
-		part.Plan.Ranks[share.Worker] = share.Tasks
+	for _, worker := range workers {
+		part.Plan.Ranks[worker]++
 	}
 	if err := os.MkdirAll(part.Step, 0o700); err != nil {
 		return nil, err

@@ -27,7 +27,6 @@ const (
 type assignment struct {
 	// Name is that of the step's folder on each worker.
 	Name   string
-	Argv   []string
 	Folder string
 	Caller caller.State
 	Tasks  []assignedTask
@@ -37,10 +36,9 @@ type assignment struct {
 }
 
 type assignedTask struct {
-	Rank int
-	Env  caller.Changes
-	// GPUs, if set, has the indexes of those that it may see.
-	GPUs       []int
+	Task
+
+	Rank       int
 	ReadsInput bool
 }
 

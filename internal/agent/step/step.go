@@ -8,23 +8,16 @@
 package step
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"log"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 
-	"mpigpu.dev/mpigpu/internal/agent/batchenv"
+	"mpigpu.dev/mpigpu/internal/agent/binding"
 	"mpigpu.dev/mpigpu/internal/agent/caller"
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
-	"mpigpu.dev/mpigpu/internal/agent/probe"
-	"mpigpu.dev/mpigpu/internal/agent/slots"
 	"mpigpu.dev/mpigpu/internal/contract"
-	"mpigpu.dev/mpigpu/internal/environ"
 )
 
 // Job is the job as a process on one of its workers finds it.
@@ -65,10 +58,12 @@ const (
 
 // Spec describes a step.
 type Spec struct {
-	slots.Request
 	Streams
 
-	Argv []string
+	// ID is the step's number, as the names of its output files show it.
+	ID int
+	// Tasks are in the order of their ranks.
+	Tasks []Task
 	// Env is what the tasks get on top of their worker's environment.
 	Env caller.Changes
 	// Folder is the tasks' directory. By default it is the caller's.
@@ -76,22 +71,17 @@ type Spec struct {
 	World  World
 	// KillOnFailure ends the other tasks when one fails. Those of an MPI program are ended anyway.
 	KillOnFailure bool
-	// Unbound lets each task see all of its worker's GPUs.
-	Unbound bool
-	// Variables returns those that tell a task its place.
-	Variables func(Task) batchenv.Vars
 }
 
 // Task is one process of a step.
 type Task struct {
-	Plan  contract.Plan
-	Lease *slots.Lease
-	// Node is the index of its share. Local counts the tasks of that share, and Rank all.
-	Node, Local, Rank int
+	// Worker is the index of its worker in the job, and Node that among the step's workers.
+	Worker, Node int
+	Argv         []string
+	// Env is applied after the step's.
+	Env     caller.Changes
+	Binding binding.Request
 }
-
-// Worker is the index of the worker that it runs on.
-func (t Task) Worker() int { return t.Lease.Shares[t.Node].Worker }
 
 // Run runs a step to its end, and returns the code to exit with.
 func Run(ctx context.Context, job Job, spec Spec) (int, error) {
@@ -100,46 +90,9 @@ func Run(ctx context.Context, job Job, spec Spec) (int, error) {
 		return 0, fmt.Errorf("finding the working directory: %w", err)
 	}
 	spec.Folder = folder
-	spec.JobGPUsPerTask = gpusPerTask(job)
-	lease, err := slots.Reserve(job.Dir.Steps(), capacities(job), spec.Request, func() {
-		log.Print("waiting for other steps to free their slots; with --overlap they are shared")
-	})
-	if err != nil {
-		return 0, err
-	}
-	defer lease.Release()
-
-	c := &conductor{job: job, spec: spec, lease: lease, name: fmt.Sprintf("%d.%d", job.Worker.Index, lease.ID)}
-	for node, share := range lease.Shares {
-		for local := range share.Tasks {
-			c.tasks = append(c.tasks, Task{Plan: job.Plan, Lease: lease, Node: node, Local: local, Rank: len(c.tasks)})
-		}
-	}
+	c := &conductor{job: job, spec: spec, name: fmt.Sprintf("%d.%d", job.Worker.Index, spec.ID), tasks: spec.Tasks}
 	if c.launcher, err = chooseLauncher(ctx, job, spec, len(c.tasks)); err != nil {
 		return 0, err
 	}
 	return c.run(ctx)
-}
-
-func gpusPerTask(job Job) int {
-	if n, err := strconv.Atoi(environ.Get(job.Env, "SLURM_GPUS_PER_TASK")); err == nil && n > 0 {
-		return n
-	}
-	if slices.ContainsFunc(job.Plan.GPUs, func(gpus contract.GPUs) bool { return gpus.PerRank }) {
-		return 1
-	}
-	return 0
-}
-
-func capacities(job Job) []slots.Worker {
-	// The plan does not count the GPUs of a claim. The other workers are taken to be like this one.
-	claimed := 0
-	if job.Plan.GPUsOf(job.Worker.Index).Count == 0 {
-		claimed = len(probe.GPUs(job.Env, 0))
-	}
-	workers := make([]slots.Worker, job.Plan.Workers())
-	for i, ranks := range job.Plan.Ranks {
-		workers[i] = slots.Worker{Slots: ranks, CPUs: batchenv.CPUs(job.Plan, i), GPUs: cmp.Or(job.Plan.GPUsOf(i).Count, claimed)}
-	}
-	return workers
 }

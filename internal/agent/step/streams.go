@@ -68,7 +68,8 @@ func (s Spec) path(file string) string {
 // outputs has the output and the errors of each task. Files are written on the caller's worker.
 type outputs [][2]*lines.Writer
 
-func openOutputs(spec Spec, tasks []Task) (outputs, error) {
+func openOutputs(plan contract.Plan, spec Spec) (outputs, error) {
+	tasks := spec.Tasks
 	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
 	if !spec.Append {
 		flags |= os.O_TRUNC
@@ -82,16 +83,16 @@ func openOutputs(spec Spec, tasks []Task) (outputs, error) {
 		turn  sync.Mutex
 		width = len(strconv.Itoa(len(tasks) - 1))
 	)
-	for _, t := range tasks {
+	for rank := range tasks {
 		for i, stream := range []string{spec.Output, spec.Error} {
 			w := &lines.Writer{Out: []io.Writer{os.Stdout, os.Stderr}[i], Turn: &turn, Eager: !spec.Label && (spec.Unbuffered || len(tasks) == 1)}
 			if spec.Label {
-				w.Label = fmt.Sprintf("%*d: ", width, t.Rank)
+				w.Label = fmt.Sprintf("%*d: ", width, rank)
 			}
-			if pattern, connected := route(stream, t.Rank); !connected {
+			if pattern, connected := route(stream, rank); !connected {
 				w.Out = io.Discard
 			} else if pattern != "" {
-				path := spec.path(fileName(pattern, t))
+				path := spec.path(fileName(pattern, plan, spec, rank))
 				if files[path] == nil {
 					file, err := os.OpenFile(path, flags, 0o666)
 					if err != nil {
@@ -101,7 +102,7 @@ func openOutputs(spec Spec, tasks []Task) (outputs, error) {
 				}
 				w.Out = files[path]
 			}
-			all[t.Rank][i] = w
+			all[rank][i] = w
 		}
 	}
 	return all, nil
@@ -123,11 +124,12 @@ func (o outputs) flush(rank int) {
 	}
 }
 
-func fileName(pattern string, t Task) string {
+func fileName(pattern string, plan contract.Plan, spec Spec, rank int) string {
+	t := spec.Tasks[rank]
 	fields := contract.FileFields{
-		User: batchenv.User(t.Plan), Host: t.Plan.Host(t.Worker()), Step: strconv.Itoa(t.Lease.ID), Node: t.Node, Rank: t.Rank, Task: t.Plan.Task,
+		User: batchenv.User(plan), Host: plan.Host(t.Worker), Step: strconv.Itoa(spec.ID), Node: t.Node, Rank: rank, Task: plan.Task,
 	}
-	if b := t.Plan.Batch; b != nil {
+	if b := plan.Batch; b != nil {
 		fields.JobID, fields.JobName = b.JobID, b.JobName
 	}
 	return fields.Fill(pattern)

@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
-	"mpigpu.dev/mpigpu/internal/agent/probe"
+	"mpigpu.dev/mpigpu/internal/agent/binding"
 	"mpigpu.dev/mpigpu/internal/agent/process"
 	"mpigpu.dev/mpigpu/internal/contract"
-	"mpigpu.dev/mpigpu/internal/environ"
 )
 
 // inputBacklog is how many chunks a task may leave unread before it holds up the input of the others.
@@ -73,7 +71,7 @@ func (s stream) Write(p []byte) (int, error) {
 func (k *keeper) run(ctx context.Context, t *task) event {
 	defer t.end()
 	command := process.Command{
-		Env: k.bind(t.Env.Apply(k.env), t.GPUs), Stdin: t,
+		Env: binding.ReadMachine(k.job.Plan, k.job.Worker.Index).Bind(t.Binding, t.Env.Apply(k.env)).Env, Argv: slices.Clone(t.Argv), Stdin: t,
 		Stdout: stream{k.events, wroteOutput, t.Rank}, Stderr: stream{k.events, wroteError, t.Rank},
 	}
 	if k.MPI != "" {
@@ -96,10 +94,9 @@ func (k *keeper) run(ctx context.Context, t *task) event {
 }
 
 func (k *keeper) execute(ctx context.Context, command process.Command) (exit contract.Exit) {
-	command.Argv = slices.Clone(k.Argv)
-	path, err := findProgram(k.Argv[0], k.Folder)
+	path, err := findProgram(command.Argv[0], k.Folder)
 	if err == nil {
-		if _, err := process.LookPath(k.Argv[0]); err != nil {
+		if _, err := process.LookPath(command.Argv[0]); err != nil {
 			command.Argv[0] = path
 		}
 		if exit, err = k.processes.Run(ctx, command); err == nil {
@@ -123,19 +120,4 @@ func (k *keeper) watch(t *task, s *seat) {
 	if s.await(); t.over.Err() == nil {
 		k.stop(dropped, 0)
 	}
-}
-
-// bind lets a task see only these of the GPUs that it would.
-func (k *keeper) bind(env []string, indexes []int) []string {
-	if indexes == nil {
-		return env
-	}
-	gpus := probe.GPUs(env, k.job.Plan.GPUsOf(k.job.Worker.Index).Count)
-	var own []string
-	for _, i := range indexes {
-		if len(gpus) > 0 && !slices.Contains(own, gpus[i%len(gpus)]) { // Time slices are fewer than were asked for.
-			own = append(own, gpus[i%len(gpus)])
-		}
-	}
-	return environ.With(env, "CUDA_VISIBLE_DEVICES", strings.Join(own, ","))
 }
