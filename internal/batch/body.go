@@ -15,7 +15,7 @@ type module struct {
 }
 
 // siteLaunchers start ranks through a scheduler's own daemons, so no image can supply them.
-var siteLaunchers = []string{"aprun", "ccmrun", "jsrun", "mpiexec_mpt", "mpprun", "poe", "runjob"}
+var siteLaunchers = []string{"ccmrun", "jsrun", "mpiexec_mpt", "mpprun", "poe", "runjob"}
 
 // readBody finds a script's modules, and remarks on commands that will not do what they did.
 func (c *conversion) readBody(text string) {

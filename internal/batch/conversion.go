@@ -36,6 +36,8 @@ type conversion struct {
 	dialect v1alpha1.Dialect
 	// isScript says that there is a script, though an interactive job does not run it.
 	isScript bool
+	// tasks is the number of ranks in all.
+	tasks int64
 	// modules are those that the script loads.
 	modules []module
 	// exported becomes Result.Exported.
@@ -71,6 +73,10 @@ func (c *conversion) apply(directives []request.Setting) error {
 			c.Replaced(s, flags[at])
 			continue
 		}
+		if s.Option == "--image" && c.Image != "" {
+			c.Replaced(s, request.Setting{Option: s.Option, Value: c.Image})
+			continue
+		}
 		apply := pbs.Apply
 		if s.IsFlag() && strings.HasPrefix(s.Option, "--") || !s.IsFlag() && c.dialect == v1alpha1.DialectSlurm {
 			apply = slurm.Apply
@@ -98,6 +104,7 @@ func (c *conversion) fromFlags() (Result, error) {
 // build makes the job of a script or a command line.
 func (c *conversion) build() (Result, error) {
 	c.job.Spec.Batch = &v1alpha1.Batch{Dialect: c.dialect}
+	c.Image = cmp.Or(c.Image, c.HeaderImage.Value)
 	if err := c.setName(path.Base(cmp.Or(c.FileName, "-"))); err != nil {
 		return Result{}, err
 	}

@@ -22,7 +22,7 @@ var siteExamples = examples{
 		spec: "image: cuda, gpusPerNode: 4, ranksPerNode: 1, gpu: {models: [A100]}, queue: research, placement: {nodeSelector: {pool: big}, tolerations: [{key: big, operator: Exists}]}",
 	},
 	"the script and flags win": {header: "-p big --gres=gpu:0", flags: "image=mine", profile: partitions, spec: "image: mine, gpusPerNode: 0, gpu: null"},
-	"the default partition":    {header: "-n 10 -c 2", profile: partitions, spec: "image: base, nodes: 3, ranks: 10, walltime: 2h0m0s", env: []string{"SLURM_JOB_PARTITION=cpu"}},
+	"the default partition":    {header: "-n 12 -c 2", profile: partitions, spec: "image: base, nodes: 3, ranksPerNode: 4, walltime: 2h0m0s", env: []string{"SLURM_JOB_PARTITION=cpu"}},
 	"no limit":                 {header: "-t 0", profile: partitions, spec: "walltime: null"},
 	"nodes from its GPUs":      {header: "-p big -n 8 --gpus-per-task=1", profile: partitions, spec: "nodes: 2, gpusPerNode: 4"},
 	"several partitions":       {header: "-p huge,big", profile: partitions, spec: "image: cuda", env: []string{"SLURM_JOB_PARTITION=big"}, notes: []string{"only big is used"}},

@@ -26,9 +26,9 @@ var slurmExamples = examples{
 		spec: "nodes: 2", notes: []string{"line 4: ignored", "line 5: ignored: it is for another", "line 6: ignored", "line 9: ignored, as Slurm does: the header ends at the first command, on line 8"},
 	},
 	"ignored options": {
-		header: "-A lab --comment 'x y' -s --nice -m block -N 2\n--made-up 3 -Z --container-image=ubuntu\n--begin=16:00",
+		header: "-A lab --comment 'x y' -s --nice --mem-bind local -N 2\n--made-up 3 -Z --container-image=ubuntu\n--begin=16:00",
 		spec:   "nodes: 2", env: []string{"SLURM_JOB_ACCOUNT=lab"},
-		notes: []string{"--account=lab: ignored", "--comment=x y: ignored", "--oversubscribe: ignored", "--nice: ignored", "--distribution=block: ignored",
+		notes: []string{"--account=lab: ignored", "--comment=x y: ignored", "--oversubscribe: ignored", "--nice: ignored", "--mem-bind=local: ignored",
 			"line 3: --made-up=3: ignored: it is not a known", "-Z: ignored", "name that with --image", "line 4: --begin=16:00: ignored"},
 	},
 	"a misplaced #!":     {file: "\n#!/usr/bin/python3\nprint(1)\n", notes: []string{"line 1: #! counts only"}},
@@ -69,7 +69,7 @@ var slurmExamples = examples{
 	"counts that agree":     {header: "--gres=gpu:2 --gpus-per-node=2", spec: "gpusPerNode: 2"},
 	"counts that disagree":  {header: "--gres=gpu:2\n--gpus-per-node=4", refusal: "line 3: --gpus-per-node=4: disagrees with --gres=gpu:2 on line 2"},
 	"a total that does":     {header: "-N 2 -G 2 --gpus-per-node=4", refusal: "makes 8 GPUs in all"},
-	"an uneven total":       {header: "-N 2 -G 3", refusal: "cannot be shared evenly"},
+	"too small a total":     {header: "-N 3 -G 2", refusal: "leaves some of the 3 nodes without a GPU"},
 	"too few for the ranks": {header: "-N 1 -n 4 --gpus-per-task=1 --gres=gpu:2", refusal: "needs 4 GPUs on a node"},
 	"two types":             {header: "--gres=gpu:a100:1,gpu:v100:1", refusal: "several types"},
 	"too many GPUs":         {header: "--gres=gpu:1025", refusal: "the most is 1024"},
@@ -143,7 +143,7 @@ var slurmExamples = examples{
 	"no address":    {header: "--mail-type=FAIL", spec: "notify: [{name: mail, events: [Failed]}]", notes: []string{"no address is given"}},
 	"a bad address": {header: "--mail-type=FAIL --mail-user=<your address>", spec: "notify: null", notes: []string{"is not an address"}},
 
-	"another launcher": {header: "-N 1", body: "which aprun\ntime aprun -n 4 ./a", notes: []string{"line 4: aprun is a launcher"}},
+	"another launcher": {header: "-N 1", body: "which jsrun\ntime jsrun -n 4 ./a\naprun -n 4 ./a", notes: []string{"line 4: jsrun is a launcher"}},
 	"commands that change": {
 		header: "-N 1",
 		body:   "echo singularity exec\nif true; then time apptainer exec a.sif b; fi\nsrun --container-image=x y\n/opt/bin/mpirun_rsh z\nsbatch next\ncat <<EOF\nmodule load no\nEOF",

@@ -2,7 +2,6 @@ package batch
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/batch/request"
+	"mpigpu.dev/mpigpu/internal/batch/slurm"
 )
 
 // setVariable replaces any earlier value. An empty one stays: the user may mean it.
@@ -35,13 +35,18 @@ func (c *conversion) setVariables() error {
 	}
 	switch c.dialect {
 	case v1alpha1.DialectSlurm:
-		c.slurmVariables(known)
+		for _, v := range slurm.Variables(&c.Request, c.tasks) {
+			c.setVariable(v.Name, v.Value)
+		}
 	case v1alpha1.DialectPBS:
 		known("PBS_QUEUE", c.Partition.Value)
 		known("PBS_O_QUEUE", c.Partition.Value)
 		if walltime := c.job.Spec.Walltime; walltime != nil {
 			known("PBS_WALLTIME", number(int64(walltime.Seconds())))
 		}
+	}
+	if c.Export.Value == request.ExportAll {
+		c.Notef(c.Export.By, "your whole environment is not copied, as the job has its image's; name the variables that it needs")
 	}
 	for _, list := range c.Variables {
 		for _, v := range list.Value {
@@ -65,30 +70,6 @@ func (c *conversion) setVariables() error {
 		}
 	}
 	return nil
-}
-
-var arrayStep = regexp.MustCompile(`^[0-9]+-[0-9]+:([0-9]+)$`)
-
-func (c *conversion) slurmVariables(set func(name, value string)) {
-	const mebibyte = 1 << 20
-	set("SLURM_JOB_PARTITION", c.Partition.Value)
-	set("SLURM_JOB_ACCOUNT", c.Account.Value)
-	set("SLURM_JOB_QOS", c.QOS.Value)
-	set("SLURM_NTASKS_PER_NODE", number(c.TasksPerNode.Value))
-	set("SLURM_NTASKS_PER_GPU", number(c.TasksPerGPU.Value))
-	set("SLURM_GPUS", number(c.GPUs.Value.Count))
-	set("SLURM_GPUS_PER_NODE", number(c.GPUsPerNode.Value.Count))
-	set("SLURM_GPUS_PER_TASK", number(c.GPUsPerTask.Value.Count))
-	units := map[request.Per]string{request.PerNode: "NODE", request.PerTask: "TASK", request.PerCPU: "CPU", request.PerGPU: "GPU"}
-	if unit, ok := units[c.CPUs.Value.Per]; ok {
-		set("SLURM_CPUS_PER_"+unit, number(c.CPUs.Value.Count))
-	}
-	if unit, ok := units[c.Memory.Value.Per]; ok && c.Memory.Value.Per != request.PerTask {
-		set("SLURM_MEM_PER_"+unit, number((c.Memory.Value.Count+mebibyte-1)/mebibyte))
-	}
-	if step := arrayStep.FindStringSubmatch(c.Array.Value.Indexes); step != nil {
-		set("SLURM_ARRAY_TASK_STEP", step[1])
-	}
 }
 
 // threadVariables are what PBS sets to a chunk's ompthreads.

@@ -35,6 +35,7 @@ func (c *conversion) setWorkers() error {
 	if err != nil {
 		return err
 	}
+	c.tasks = shape.Tasks()
 	runs := runsOf(shape.Workers)
 	if len(runs) > maxGroups {
 		return cmp.Or(c.Chunks.By, c.Hosts.By).Errorf("makes %d kinds of node, and the most is %d", len(runs), maxGroups)

@@ -81,7 +81,7 @@ func Apply(r *request.Request, s request.Setting) error {
 	case "-v":
 		return r.AddVariables(s, request.List(s.Value))
 	case "-V":
-		r.NoteWholeEnvironment(s)
+		request.Set(r, &r.Export, s, request.ExportAll)
 	case "-I", "-W interactive":
 		return errors.New("a script cannot be interactive; remove it, or use kubectl mpigpu shell")
 	case "-L":

@@ -21,6 +21,10 @@ type Request struct {
 	GPUs, GPUsPerNode, GPUsPerTask   Given[GPUs]
 	CPUs, Memory                     Given[Amount]
 	MinCPUs, Disk                    Given[int64]
+	// Plane is how many tasks a node takes at a time when they are dealt out.
+	Plane Given[int64]
+	// Overcommit lets a node's tasks share the CPUs of one.
+	Overcommit Given[bool]
 
 	Place               Given[Place]
 	Exclusive           Given[bool]
@@ -44,13 +48,29 @@ type Request struct {
 
 	Name, Dir, Shell Given[string]
 	ScriptArgs       Given[[]string]
-	Variables        []Given[[]Variable]
+	// HeaderImage is the image that a directive names.
+	HeaderImage Given[string]
+	// Variables are listed by name, and Export says whether the job gets any others of the submitter's.
+	Variables []Given[[]Variable]
+	Export    Given[Export]
+	// Repeated are the variables that repeat options which no field above has.
+	Repeated []Given[Variable]
 	// Stdout and Stderr are patterns, as in v1alpha1.Batch.
 	Stdout, Stderr Given[string]
 	OpenMode       Given[v1alpha1.OpenMode]
 	// Join is PBS's: oe, eo or n.
 	Join Given[string]
 }
+
+// Export is which of the submitter's variables a job asks for.
+type Export int
+
+// The values of Export.
+const (
+	ExportNone Export = iota
+	ExportListed
+	ExportAll
+)
 
 // Range is a number of nodes.
 type Range struct{ Min, Max int64 }

@@ -44,6 +44,15 @@ func (r *Request) Shape(site Site) (Shape, error) {
 	return shape, nil
 }
 
+// Tasks is the number of ranks in all.
+func (s *Shape) Tasks() int64 {
+	var slots int64
+	for w := range s.all {
+		slots += w.Ranks
+	}
+	return cmp.Or(s.Ranks, slots)
+}
+
 func (s *Shape) nodes() int64 { return int64(len(s.Workers)) }
 
 func (s *Shape) all(yield func(*Worker) bool) {
@@ -69,17 +78,40 @@ func (r *Request) countRanks(s *Shape, _ Site) error {
 	for w := range s.all {
 		w.Ranks = cmp.Or(slots, w.Ranks)
 	}
-	switch fuller := tasks % s.nodes(); {
-	case fuller == 0:
-	case r.GPUsPerTask.Value.Count > 0 && !r.GPUsPerNode.IsSet():
-		// An empty slot would hold GPUs.
-		for i := fuller; i < s.nodes(); i++ {
-			s.Workers[i].Ranks--
+	if tasks == 0 {
+		return nil
+	}
+	shares := deal(tasks, s.nodes(), r.tasksAtATime(), cmp.Or(most, MaxPerNode))
+	if shares[0] == slots && shares[len(shares)-1] >= slots-1 && !r.hasSharesOfTasks() {
+		if tasks%s.nodes() != 0 {
+			s.Ranks = tasks
 		}
-	default:
-		s.Ranks = tasks
+		return nil
+	}
+	for i, share := range shares {
+		s.Workers[i].Ranks = share
 	}
 	return nil
+}
+
+// tasksAtATime is how many tasks stay together on a node: those of a plane, or of a GPU.
+func (r *Request) tasksAtATime() int64 { return cmp.Or(r.TasksPerGPU.Value, r.Plane.Value, 1) }
+
+// hasSharesOfTasks reports whether what a node holds depends on its tasks, so that an empty slot would hold something too.
+func (r *Request) hasSharesOfTasks() bool {
+	return !r.GPUsPerNode.IsSet() && (r.GPUsPerTask.Value.Count > 0 || r.TasksPerGPU.IsSet()) ||
+		r.CPUs.Value.Per == PerTask || r.Memory.Value.Per == PerTask || r.Memory.Value.Per == PerCPU
+}
+
+// deal gives a total to the nodes in turn, some at a time. Each node gets at least one and at most most, which the total must allow.
+func deal(total, nodes, atATime, most int64) []int64 {
+	shares, empty := make([]int64, nodes), nodes
+	for node := int64(0); total > 0; node = (node + 1) % nodes {
+		empty = max(empty-1, 0)
+		count := min(atATime, total-empty, most-shares[node])
+		shares[node], total = shares[node]+count, total-count
+	}
+	return shares
 }
 
 func (r *Request) countGPUs(s *Shape, site Site) error {
@@ -89,7 +121,8 @@ func (r *Request) countGPUs(s *Shape, site Site) error {
 		r.Notef(r.Chunks.By, "its GPUs are overridden by %s", asked.By.Where())
 	}
 	var total int64
-	for w := range s.all {
+	for i := range s.Workers {
+		w := &s.Workers[i]
 		forRanks := r.GPUsPerTask.Value.Count * max(w.Ranks, 1)
 		switch {
 		case r.GPUsPerNode.IsSet() && forRanks > asked.Value.Count:
@@ -98,10 +131,10 @@ func (r *Request) countGPUs(s *Shape, site Site) error {
 			w.GPUs = asked.Value.Count
 		case r.GPUsPerTask.IsSet():
 			w.GPUs = forRanks
-		case r.GPUs.IsSet() && asked.Value.Count%s.nodes() != 0:
-			return asked.By.Errorf("is a total, which cannot be shared evenly among %d nodes; use --gpus-per-node", s.nodes())
+		case r.GPUs.IsSet() && asked.Value.Count > 0 && asked.Value.Count < s.nodes():
+			return asked.By.Errorf("is a total, and leaves some of the %d nodes without a GPU; raise it, or use --gpus-per-node", s.nodes())
 		case r.GPUs.IsSet():
-			w.GPUs = asked.Value.Count / s.nodes()
+			w.GPUs = divideUp(asked.Value.Count-total, s.nodes()-int64(i))
 		case inChunks:
 		case r.TasksPerGPU.IsSet() && w.Ranks > 0:
 			w.GPUs = divideUp(w.Ranks, r.TasksPerGPU.Value)

@@ -167,8 +167,3 @@ func (r *Request) AddVariables(s Setting, items []string) error {
 	r.Variables = append(r.Variables, Given[[]Variable]{variables, s})
 	return nil
 }
-
-// NoteWholeEnvironment answers a wish for all of the submitter's variables.
-func (r *Request) NoteWholeEnvironment(s Setting) {
-	r.Notef(s, "your whole environment is not copied, as the job has its image's; name the variables that it needs")
-}

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,6 +47,26 @@ func Apply(r *request.Request, s request.Setting) error {
 		return gpus(r, &r.GPUsPerTask, s)
 	case "--gpus-per-socket":
 		return errors.New("the sockets of a node are not known; use --gpus-per-node")
+	case "--gpu-bind":
+		return gpuBind(r, s)
+	case "--tres-bind":
+		return tresBind(r, s)
+	case "--distribution":
+		return distribution(r, s)
+	case "--hint":
+		return hint(r, s)
+	case "--threads-per-core":
+		return countForSteps(r, s, "SLURM_THREADS_PER_CORE")
+	case "--ntasks-per-core":
+		return countForSteps(r, s, "SLURM_NTASKS_PER_CORE")
+	case "--ntasks-per-socket":
+		r.Notef(s, "does not change the number of ranks, as the sockets of a node are not known; use --ntasks-per-node")
+		return countForSteps(r, s, "SLURM_NTASKS_PER_SOCKET")
+	case "--overcommit":
+		request.Set(r, &r.Overcommit, s, true)
+		repeat(r, s, "SLURM_OVERCOMMIT", "1")
+	case "--image":
+		return request.Parse(r, &r.HeaderImage, s, shifterImage)
 	case "--nodelist":
 		return request.Parse(r, &r.Hosts, s, request.Hosts)
 	case "--exclude":
@@ -95,6 +116,9 @@ func Apply(r *request.Request, s request.Setting) error {
 	default:
 		if o, known := options[strings.TrimPrefix(s.Option, "--")]; known {
 			r.Notef(s, "ignored: %s", o.ignored)
+			if o.variable != "" {
+				repeat(r, s, o.variable, s.Value)
+			}
 		} else {
 			r.Notef(s, "ignored: it is not a known option of sbatch")
 		}
@@ -122,12 +146,37 @@ func openMode(text string) (v1alpha1.OpenMode, error) {
 
 func export(r *request.Request, s request.Setting) error {
 	request.Drop(r, &r.Variables, s)
-	return r.AddVariables(s, slices.DeleteFunc(request.List(s.Value), func(item string) bool {
-		if item = strings.ToUpper(item); item == "ALL" {
-			r.NoteWholeEnvironment(s)
+	scope := request.ExportListed
+	items := slices.DeleteFunc(request.List(s.Value), func(item string) bool {
+		switch strings.ToUpper(item) {
+		case "ALL":
+			scope = request.ExportAll
+		case "NONE", "NIL":
+			scope = request.ExportNone
+		default:
+			return false
 		}
-		return item == "ALL" || item == "NONE" || item == "NIL"
-	}))
+		return true
+	})
+	// For a PBS script, a list stands for -v, which adds to -V.
+	if scope != request.ExportListed || r.Export.By.Option != "-V" {
+		request.Set(r, &r.Export, s, scope)
+	}
+	return r.AddVariables(s, items)
+}
+
+var imageName = regexp.MustCompile(`^[A-Za-z0-9][-\w./:@]{0,511}$`)
+
+// shifterImage reads Shifter's [docker:]name[:tag].
+func shifterImage(text string) (string, error) {
+	name := strings.TrimPrefix(strings.TrimPrefix(text, "docker:"), "//")
+	if strings.HasPrefix(name, "id:") || strings.HasPrefix(name, "custom:") || strings.HasPrefix(name, "local:") {
+		return "", errors.New("only the old site's Shifter knows this image; name one in a registry, as in docker:example/solver:1")
+	}
+	if !imageName.MatchString(name) {
+		return "", request.Malformed(text, "an image, such as docker:example/solver:1")
+	}
+	return name, nil
 }
 
 // Files returns the patterns of a script's output files.
