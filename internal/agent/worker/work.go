@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"mpigpu.dev/mpigpu/internal/agent/process"
 	"mpigpu.dev/mpigpu/internal/contract"
@@ -153,32 +152,9 @@ func scriptWork(job mpi.Job, index int, img image) (work, error) {
 	if index > 0 {
 		return w, nil
 	}
-	w.argv = slices.Concat(interpreter(img), []string{job.Dir.JobFile(contract.FileScript)}, job.Plan.ScriptArgs)
+	w.argv = slices.Concat(scriptInterpreter(job, img), []string{job.Dir.JobFile(contract.FileScript)}, job.Plan.ScriptArgs)
 	if _, err := img.Find(w.argv[0]); err != nil {
 		return work{}, cannotRun(fmt.Errorf("the script's interpreter %w", err))
 	}
 	return w, nil
-}
-
-// interpreter returns the words that come before the script's path. It reads a #! line as
-// Linux does: a program, and at most one argument.
-func interpreter(img image) []string {
-	firstLine, _, _ := strings.Cut(img.Script(), "\n")
-	line, marked := strings.CutPrefix(firstLine, "#!")
-	line = strings.TrimSpace(line)
-	switch gap := strings.IndexAny(line, " \t"); {
-	case marked && gap > 0:
-		return []string{line[:gap], strings.TrimSpace(line[gap:])}
-	case marked && line != "":
-		return []string{line}
-	default:
-		return []string{bestShell(img)}
-	}
-}
-
-func bestShell(img image) string {
-	if _, err := img.Find("bash"); err == nil {
-		return "bash"
-	}
-	return shell
 }

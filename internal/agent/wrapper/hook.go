@@ -59,7 +59,7 @@ func batchHookFile(dir contract.Dir) string { return filepath.Join(dir.Wrappers(
 
 // Install writes what Enable needs, besides a link to the agent under each of the Names.
 func Install(dir contract.Dir) error {
-	return errors.Join(os.WriteFile(hookFile(dir), []byte(hook), 0o644), os.WriteFile(batchHookFile(dir), []byte(batchHook), 0o644))
+	return errors.Join(os.WriteFile(hookFile(dir), []byte(hook), 0o644), os.WriteFile(batchHookFile(dir), []byte(batchHook), 0o644), installShHook(dir))
 }
 
 // Enable returns a script's environment. family is that of its mpirun, if it has one yet.
