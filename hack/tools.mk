@@ -51,6 +51,16 @@ $(PROMETHEUS)/.installed:
 	fi
 	@mkdir -p $(@D) && touch $@
 
+# Debian's Slurm is unpacked and not installed, so that no service starts. It needs Debian 12 or later.
+SLURM := $(CACHE)/slurm-bookworm
+
+$(SLURM)/.installed:
+	@$(REQUIRE) debian-archive-keyring
+	@for package in libmunge2 munge libhwloc15 libnuma1 slurm-wlm-basic-plugins slurm-client slurmctld slurmd; do \
+		test/arm64/debian-files.sh $(@D) bookworm $$(dpkg --print-architecture) $$package || exit; \
+	done
+	@touch $@
+
 ACTIONLINT := $(CACHE)/actionlint-1.7.12
 
 $(ACTIONLINT)/.installed:
