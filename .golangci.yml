@@ -97,7 +97,7 @@ linters:
           deny:
           - {pkg: mpigpu.dev/mpigpu/internal/mounter, desc: share through internal/shared instead}
         not-agent:
-          files: ["${config-path}/{cmd,controllers,internal,pkg}/**", "!${config-path}/{cmd,internal}/agent/**", "!$test"]
+          files: ["${config-path}/{cmd,controllers,internal,pkg}/**", "!${config-path}/{cmd,internal}/agent/**", "!${config-path}/internal/testkit/**", "!$test"]
           deny:
           - {pkg: mpigpu.dev/mpigpu/internal/agent, desc: share through contract instead}
         not-plugin:

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -19,8 +18,8 @@ import (
 	"mpigpu.dev/mpigpu/internal/agent"
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
 	"mpigpu.dev/mpigpu/internal/contract"
-	"mpigpu.dev/mpigpu/internal/environ"
 	"mpigpu.dev/mpigpu/internal/keys"
+	"mpigpu.dev/mpigpu/internal/testkit/agentpod"
 )
 
 const port = 22022
@@ -39,8 +38,6 @@ func TestMain(m *testing.M) {
 	}
 	os.Exit(m.Run())
 }
-
-var lastAddress atomic.Uint32
 
 // job is an attempt whose pods are processes, each with its own folder and loopback address.
 type job struct {
@@ -83,9 +80,7 @@ func newJob(t *testing.T, plan contract.Plan, script string) *job {
 	check(t, os.WriteFile(filepath.Join(j.launcher.dir.Orders(), contract.FileOrders), nil, 0o644))
 	for i := range plan.Workers() {
 		worker := newPod(t, files, contract.CommandWorker, "--index", strconv.Itoa(i))
-		if out, err := worker.command(contract.CommandInstall).CombinedOutput(); err != nil {
-			t.Fatalf("install: %v: %s", err, out)
-		}
+		worker.process().Install(t)
 		j.workers = append(j.workers, worker)
 	}
 	return j
@@ -93,15 +88,20 @@ func newJob(t *testing.T, plan contract.Plan, script string) *job {
 
 func newPod(t *testing.T, files map[string][]byte, args ...string) *pod {
 	t.Helper()
-	// 13 bits of the process ID keep two runs of the tests apart, and 10 more the pods of one run.
-	host := os.Getpid()<<10 | int(lastAddress.Add(1))%1024
-	addr := netip.AddrFrom4([4]byte{127, byte(host>>16) | 0x80, byte(host >> 8), byte(host)})
-	p := &pod{t: t, dir: contract.Dir(t.TempDir()), addr: addr, args: args, env: []string{"PATH=/usr/bin:/bin"}}
-	check(t, os.Mkdir(p.dir.Job(), 0o755))
-	for name, data := range files {
-		check(t, os.WriteFile(p.dir.JobFile(name), data, 0o444))
-	}
-	return p
+	made := agentpod.New(t, testBinary(t), files)
+	return &pod{t: t, dir: made.Dir, addr: made.Addr, args: args, env: []string{"PATH=/usr/bin:/bin"}}
+}
+
+func testBinary(t *testing.T) string {
+	t.Helper()
+	path, err := os.Executable()
+	check(t, err)
+	return path
+}
+
+// process is the pod as a test has changed it since.
+func (p *pod) process() agentpod.Pod {
+	return agentpod.Pod{Agent: testBinary(p.t), Dir: p.dir, Addr: p.addr, Env: p.env}
 }
 
 // start starts every pod and sends the whole roster.
@@ -122,46 +122,13 @@ func (j *job) roster() contract.Roster {
 	return roster
 }
 
-// order replaces the launcher's orders at a stroke, as the kubelet does.
-func (j *job) order(orders contract.Orders) {
-	data, err := json.Marshal(orders)
-	check(j.t, err)
-	next := j.launcher.file("next")
-	check(j.t, os.WriteFile(next, data, 0o644))
-	check(j.t, os.Rename(next, filepath.Join(j.launcher.dir.Orders(), contract.FileOrders)))
-}
+func (j *job) order(orders contract.Orders) { j.launcher.process().Order(j.t, orders) }
 
 func (p *pod) file(name string) string { return filepath.Join(string(p.dir), name) }
 
-func (p *pod) command(args ...string) *exec.Cmd {
-	self, err := os.Executable()
-	check(p.t, err)
-	cmd := exec.Command(self, args...)
-	cmd.Dir, cmd.Env = string(p.dir), environ.With(p.env, jobfiles.EnvDir, string(p.dir))
-	return cmd
-}
+func (p *pod) command(args ...string) *exec.Cmd { return p.process().Command(args...) }
 
-func (p *pod) start() {
-	p.cmd = p.command(append(p.args, "--bind", p.addr.String(), "--report", p.file("report"))...)
-	log, err := os.Create(p.file("log"))
-	check(p.t, err)
-	defer log.Close()
-	p.cmd.Stdout, p.cmd.Stderr = log, log
-	if p.stdout != nil {
-		p.cmd.Stdout = p.stdout
-		defer p.stdout.Close()
-	}
-	check(p.t, p.cmd.Start())
-	p.done = make(chan struct{})
-	go func() {
-		_ = p.cmd.Wait()
-		close(p.done)
-	}()
-	p.t.Cleanup(func() {
-		p.signal(syscall.SIGKILL)
-		<-p.done
-	})
-}
+func (p *pod) start() { p.cmd, p.done = p.process().Start(p.t, p.stdout, p.args...) }
 
 // pipeStdout returns the far end of the pod's standard output, which waits for its reader.
 func (p *pod) pipeStdout() *os.File {
@@ -174,11 +141,7 @@ func (p *pod) pipeStdout() *os.File {
 
 func (p *pod) signal(sig syscall.Signal) { _ = p.cmd.Process.Signal(sig) }
 
-func (p *pod) log() string {
-	data, err := os.ReadFile(p.file("log"))
-	check(p.t, err)
-	return string(data)
-}
+func (p *pod) log() string { return p.process().Log(p.t) }
 
 func (p *pod) awaitLog(text string) {
 	p.t.Helper()
