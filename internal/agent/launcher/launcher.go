@@ -197,6 +197,7 @@ func (l *launcher) runWork(ctx context.Context) contract.Report {
 	log.Print(contract.StartingLine)
 	l.begun.Store(true)
 	defer l.delivered.Store(true)
+	defer l.output.flush()
 	stdout, stderr := l.files.output.Tee(l.output.streams(l.files.log))
 	return l.links[0].runWork(stdout, stderr, func() {
 		l.probe.markStarted()

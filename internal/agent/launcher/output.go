@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mpigpu.dev/mpigpu/internal/agent/lines"
 	"mpigpu.dev/mpigpu/internal/agent/tail"
 )
 
@@ -15,11 +16,20 @@ type output struct {
 	all, stderr tail.Writer
 	// writes counts those that have begun, and written those that have ended.
 	writes, written atomic.Int64
+	// podLog is the way of the output and of the errors into the pod's log.
+	podLog [2]lines.Log
 }
 
 // streams returns the writers for the work. stored may be nil.
 func (o *output) streams(stored *storedLog) (stdout, stderr io.Writer) {
-	return outputStream{o, io.MultiWriter(&o.all, stored.tee(os.Stdout))}, outputStream{o, io.MultiWriter(&o.all, &o.stderr, stored.tee(os.Stderr))}
+	o.podLog[0].Out, o.podLog[1].Out = os.Stdout, os.Stderr
+	return outputStream{o, io.MultiWriter(&o.all, stored.tee(&o.podLog[0]))}, outputStream{o, io.MultiWriter(&o.all, &o.stderr, stored.tee(&o.podLog[1]))}
+}
+
+// flush logs the last lines of work that has ended, if they lack a newline.
+func (o *output) flush() {
+	o.podLog[0].Flush()
+	o.podLog[1].Flush()
 }
 
 // lastWords is the end of the work's output.

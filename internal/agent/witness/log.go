@@ -23,7 +23,7 @@ type workerLog struct {
 	out io.Writer
 	now func() time.Time
 
-	// mu guards all below, and each rankLog.
+	// mu guards all below.
 	mu     sync.Mutex
 	queue  bytes.Buffer
 	credit float64
@@ -34,6 +34,8 @@ type workerLog struct {
 
 // admit reports whether there is room for so many bytes.
 func (l *workerLog) admit(n int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	now := l.now()
 	l.credit, l.spent = min(l.credit+now.Sub(l.spent).Seconds()*logRate, logBurst), now
 	if l.credit < float64(n) || l.queue.Len() > logBurst {
@@ -73,41 +75,43 @@ func (l *workerLog) wait() {
 	}
 }
 
+// Write queues whole lines.
+func (l *workerLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer l.send()
+	if l.queue.Len() > 4*logBurst {
+		return len(p), nil // Only the updates of progress bars, which need no admission, can fill it so far.
+	}
+	return l.queue.Write(p)
+}
+
 // rankLog is one stream's way into a workerLog.
 type rankLog struct {
-	*workerLog
-
-	lines   lines.Writer
+	log     *workerLog
+	lines   lines.Log
 	leftOut int
 }
 
 func (l *workerLog) of(rank int) *rankLog {
-	return &rankLog{workerLog: l, lines: lines.Writer{Out: &l.queue, Turn: new(sync.Mutex), Label: contract.RankPrefix(rank)}}
+	return &rankLog{log: l, lines: lines.Log{Out: l, Label: contract.RankPrefix(rank)}}
 }
 
 func (r *rankLog) Write(p []byte) (int, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.admit(len(p) + bytes.Count(p, []byte("\n"))*len(r.lines.Label)) {
+	// Few updates of a progress bar reach the log, so a fast one must not use up the room for other ranks' lines.
+	ends := bytes.Count(p, []byte("\n"))
+	if update := ends == 0 && bytes.IndexByte(p, '\r') >= 0; !update && !r.log.admit(len(p)+ends*len(r.lines.Label)) {
 		r.leftOut += len(p)
 		return len(p), nil
 	}
 	if r.leftOut > 0 {
-		r.endLine()
+		r.finish()
 	}
-	defer r.send()
 	return r.lines.Write(p)
 }
 
 // finish passes on what is held back.
 func (r *rankLog) finish() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.endLine()
-	r.send()
-}
-
-func (r *rankLog) endLine() {
 	r.lines.Flush()
 	if r.leftOut > 0 {
 		fmt.Fprintf(&r.lines, "mpigpu: %d bytes are left out here; the job's log has them\n", r.leftOut)
