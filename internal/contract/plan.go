@@ -14,6 +14,8 @@ type Plan struct {
 	Ranks []int `json:"ranks"`
 	// GPUs describes the GPUs of each worker. Use GPUsOf.
 	GPUs []GPUs `json:"gpus,omitempty"`
+	// CPUs has an entry for each group of workers, in order. Use CPUsOf.
+	CPUs []CPUs `json:"cpus,omitempty"`
 
 	// Command is the argv of every rank. If it is empty, FileScript runs instead.
 	Command    []string `json:"command,omitempty"`
@@ -69,6 +71,26 @@ func (p Plan) GPUsOf(worker int) GPUs {
 		return p.GPUs[worker]
 	}
 	return GPUs{}
+}
+
+// CPUs describes what each of a group's Workers asked for.
+type CPUs struct {
+	Workers int `json:"workers"`
+	// MilliRequest and MilliLimit are in thousandths of a CPU, and 0 if the job gives none.
+	MilliRequest int64 `json:"request,omitempty"`
+	MilliLimit   int64 `json:"limit,omitempty"`
+	// Exclusive says that no other job's workers run on its node.
+	Exclusive bool `json:"exclusive,omitempty"`
+}
+
+// CPUsOf describes a worker's CPUs.
+func (p Plan) CPUsOf(worker int) CPUs {
+	for _, group := range p.CPUs {
+		if worker -= group.Workers; worker < 0 {
+			return group
+		}
+	}
+	return CPUs{}
 }
 
 // Host is the name by which programs reach a worker.

@@ -88,7 +88,7 @@ func Build(p *plan.Plan, in Inputs) (Objects, error) {
 		return Objects{}, err
 	}
 	var err error
-	objects.ConfigMap, err = buildConfigMap(p, in, objects.submitDir)
+	objects.ConfigMap, err = buildConfigMap(p, in, objects)
 	return objects, err
 }
 
@@ -158,15 +158,16 @@ func (o *Objects) addPod(generated *corev1.Pod, in Inputs, patches ...plan.Patch
 	return nil
 }
 
-func buildConfigMap(p *plan.Plan, in Inputs, submitDir string) (*corev1.ConfigMap, error) {
+func buildConfigMap(p *plan.Plan, in Inputs, objects Objects) (*corev1.ConfigMap, error) {
 	agreed := p.Contract()
 	agreed.Meeting = in.Meeting
 	agreed.NamesClash = agreed.HostNetwork &&
 		slices.ContainsFunc(in.Nodes, func(n hardware.Node) bool { return contract.NamedLikeWorker(n.Name, agreed.Workers()) })
 	if p.Workspace != nil {
 		agreed.Workspace = new(workspaceOfWorkers(p))
-		agreed.Workspace.SubmitDir = submitDir
+		agreed.Workspace.SubmitDir = objects.submitDir
 	}
+	agreed.CPUs = workerCPUs(p, objects.Pods[1:])
 	encoded, err := json.Marshal(agreed)
 	if err != nil {
 		return nil, fmt.Errorf("encoding the plan: %w", err)

@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strconv"
@@ -126,4 +127,22 @@ func workerResources(group *plan.Group) corev1.ResourceRequirements {
 		resources.Limits[corev1.ResourceName(group.GPU.Resource)] = *resource.NewQuantity(int64(group.GPUs), resource.DecimalSI)
 	}
 	return resources
+}
+
+// workerCPUs reads the finished pods, since a patch may have changed their resources. It
+// returns nil if no worker asks for anything.
+func workerCPUs(p *plan.Plan, workers []*corev1.Pod) []contract.CPUs {
+	var groups []contract.CPUs
+	for _, group := range p.Groups {
+		asked := workers[0].Spec.Containers[0].Resources
+		limit := asked.Limits.Cpu().MilliValue()
+		groups = append(groups, contract.CPUs{
+			Workers: group.Nodes, MilliRequest: cmp.Or(asked.Requests.Cpu().MilliValue(), limit), MilliLimit: limit, Exclusive: group.Placement.Exclusive,
+		})
+		workers = workers[group.Nodes:]
+	}
+	if !slices.ContainsFunc(groups, func(g contract.CPUs) bool { return g.MilliRequest > 0 || g.Exclusive }) {
+		return nil
+	}
+	return groups
 }
