@@ -34,17 +34,17 @@ func TestSrunPassesOnWhatTheScriptHas(t *testing.T) {
 	j := newBatchJob(t, contract.Slurm, `
 		mkdir sub; cd sub; umask 027; ulimit -Ss 4000; export SET='a  b'; unset GONE
 		srun -l sh -c 'echo "$SLURM_PROCID $SLURM_LOCALID $SLURM_NODEID $MPIGPU_RANK $OWN $SET <$GONE> ${PWD##*/} $(umask) $(ulimit -Ss)"'
-		srun -n1 -w worker-1 printf '<%q>' '' 'a "b' : -n '$$' $'\xff'; echo
+		srun -n1 -w worker-1 printf '<%q>' '' 'a "b' :: -n '$$' $'\xff'; echo
 		srun -n1 --export=NONE,ADDED=1 -D .. sh -c 'echo "only <$SET> $ADDED $(ls -d sub)"'
 		seq 100000 | srun sh -c '[ $SLURM_PROCID = 1 ] || wc -l' | xargs echo read
-		srun -o 'out-%j.%t' --cpu-bind cores sh -c 'echo $SLURM_STEPID >&2'; grep . out-* | xargs
+		srun -o 'out-%j.%t' --mem-bind local sh -c 'echo $SLURM_STEPID >&2'; grep . out-* | xargs
 		srun yes | head -n 1`)
 	j.workers[0].env = append(j.workers[0].env, "OWN=first", "GONE=1")
 	j.workers[1].env = append(j.workers[1].env, "OWN=second", "GONE=1")
 	j.start().wantLines(
 		"0: 0 0 0 0 first a  b <> sub 0027 4000", "1: 1 1 0 1 first a  b <> sub 0027 4000", "2: 2 0 1 2 second a  b <> sub 0027 4000",
-		`<''><'a "b'><:><-n><'$$'><''$'\377'>`, "only <> 1 sub", "read 100000 100000",
-		"mpigpu: srun: ignoring --cpu-bind", "out-41.0:4 out-41.1:4 out-41.2:4", "y")
+		`<''><'a "b'><::><-n><'$$'><''$'\377'>`, "only <> 1 sub", "read 100000 100000",
+		"mpigpu: srun: ignoring --mem-bind", "out-41.0:4 out-41.1:4 out-41.2:4", "y")
 }
 
 func TestSrunReturnsFailures(t *testing.T) {

@@ -49,7 +49,9 @@ func TestOnlyTheOptionsThatWereGivenSetVariables(t *testing.T) {
 		}
 		var got []string
 		for _, v := range result.Spec().Env {
-			got = append(got, strings.TrimPrefix(v.Name, "SLURM_")+"="+v.Value)
+			if name, isSlurms := strings.CutPrefix(v.Name, "SLURM_"); isSlurms {
+				got = append(got, name+"="+v.Value)
+			}
 		}
 		if slices.Sort(got); strings.Join(got, " ") != want {
 			t.Errorf("%s sets %q, want %q", header, got, want)

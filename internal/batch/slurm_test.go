@@ -10,7 +10,7 @@ func TestSlurm(t *testing.T) { slurmExamples.run(t) }
 var slurmExamples = examples{
 	"no directives": {
 		file: "./solve\n",
-		spec: `nodes: 1, ranksPerNode: 1, gpusPerNode: 0, script: "./solve\n", workspace: {}, resources: null, walltime: null, env: null,
+		spec: `nodes: 1, ranksPerNode: 1, gpusPerNode: 0, script: "./solve\n", workspace: {}, resources: null, walltime: null, env: [{name: MPIGPU_SBATCH, value: "1"}],
 			image: replace-me.invalid/your-image, batch: {dialect: Slurm, jobName: My Job.sh, stdout: slurm-%j.out}`,
 		notes: []string{"asks for no GPU", "give --image, or use a site profile"},
 	},

@@ -12,6 +12,7 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/batch/request"
 	"mpigpu.dev/mpigpu/internal/batch/slurm"
+	"mpigpu.dev/mpigpu/internal/contract"
 )
 
 // setVariable replaces any earlier value. An empty one stays: the user may mean it.
@@ -38,6 +39,7 @@ func (c *conversion) setVariables() error {
 		for _, v := range slurm.Variables(&c.Request, c.tasks) {
 			c.setVariable(v.Name, v.Value)
 		}
+		c.setVariable(contract.EnvSbatch, "1")
 	case v1alpha1.DialectPBS:
 		known("PBS_QUEUE", c.Partition.Value)
 		known("PBS_O_QUEUE", c.Partition.Value)

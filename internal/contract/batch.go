@@ -15,6 +15,10 @@ const (
 // MPIJobDir is where the workers of an MPIJob have an empty folder, for Kubeflow's hostfile.
 const MPIJobDir = "/etc/mpi"
 
+// EnvSbatch is set in a job that was converted from a Slurm script. Its env then has all the variables that
+// its directives set, and the agent adds none that Slurm sets only on request.
+const EnvSbatch = "MPIGPU_SBATCH"
+
 // Batch is what a script is told of its job.
 type Batch struct {
 	Dialect Dialect `json:"dialect"`

@@ -129,7 +129,7 @@ script: |
 			script: |
 			  echo "script $CUDA_VISIBLE_DEVICES of $SLURM_GPUS_ON_NODE"
 			  srun sh -c 'echo $SLURM_PROCID $CUDA_VISIBLE_DEVICES $NVIDIA_VISIBLE_DEVICES'
-			  srun -n1 --gres=gpu:2 sh -c 'echo both $CUDA_VISIBLE_DEVICES'
+			  srun -n1 --gpus-per-task=2 sh -c 'echo both $CUDA_VISIBLE_DEVICES'
 			  srun -n1 -G3 true || echo refused`)
 		log := j.output(ctx)
 		Expect(log).To(haveLines("script 0,1 of 2", "both 0,1", "refused"))

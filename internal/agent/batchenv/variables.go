@@ -4,13 +4,12 @@ package batchenv
 import (
 	"cmp"
 	"fmt"
-	"slices"
+	"runtime"
 	"strconv"
 	"strings"
 
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/environ"
-	"mpigpu.dev/mpigpu/internal/hostlist"
 	"mpigpu.dev/mpigpu/internal/mpi"
 )
 
@@ -27,6 +26,8 @@ type Worker struct {
 	Temp string
 	// GPUs are named as in CUDA_VISIBLE_DEVICES.
 	GPUs []string
+	// Env is the container's environment.
+	Env []string
 }
 
 // Vars collects variables.
@@ -83,55 +84,6 @@ func dialect(plan contract.Plan) contract.Dialect {
 	return plan.Batch.Dialect
 }
 
-func (v *Vars) slurm(plan contract.Plan, w Worker) {
-	v.Text(strconv.FormatInt(plan.Batch.JobID, 10), "SLURM_JOB_ID", "SLURM_JOBID")
-	v.Text(plan.Batch.JobName, "SLURM_JOB_NAME")
-	v.Text(User(plan), "SLURM_JOB_USER")
-	v.Text(System, "SLURM_CLUSTER_NAME", "SLURM_JOB_PARTITION")
-	v.Text(w.Folder, "SLURM_SUBMIT_DIR")
-	v.Text(plan.Host(0), "SLURM_SUBMIT_HOST")
-	if plan.Attempt > 1 {
-		v.Number(plan.Attempt-1, "SLURM_RESTART_COUNT")
-	}
-
-	cpus := make([]int, plan.Workers())
-	for worker := range cpus {
-		cpus[worker] = CPUs(plan, worker)
-	}
-	v.Text(hostlist.Compress(Hosts(plan)), "SLURM_JOB_NODELIST", "SLURM_NODELIST")
-	v.Number(plan.Workers(), "SLURM_JOB_NUM_NODES", "SLURM_NNODES")
-	v.Number(plan.TotalRanks(), "SLURM_NTASKS", "SLURM_NPROCS")
-	v.Text(Counts(plan.Ranks), "SLURM_TASKS_PER_NODE")
-	v.Text(Counts(cpus), "SLURM_JOB_CPUS_PER_NODE")
-	v.Number(slices.Max(plan.Ranks), "SLURM_NTASKS_PER_NODE")
-	v.Number(max(cpus[0]/max(plan.Ranks[0], 1), 1), "SLURM_CPUS_PER_TASK")
-
-	v.Text(plan.Host(w.Index), "SLURMD_NODENAME")
-	v.Number(w.Index, "SLURM_NODEID")
-	if plan.Scratch != nil {
-		v.Text(plan.Scratch.Path, "SLURM_TMPDIR")
-	} else {
-		v.Text(w.Temp, "SLURM_TMPDIR")
-	}
-	v.Number(cpus[w.Index], "SLURM_CPUS_ON_NODE")
-	v.Number(len(w.GPUs), "SLURM_GPUS_ON_NODE")
-	if len(w.GPUs) > 0 {
-		v.Text(strings.Join(w.GPUs, ","), "SLURM_JOB_GPUS")
-	}
-	if plan.IsScript() {
-		v.Number(0, "SLURM_PROCID", "SLURM_LOCALID")
-	}
-
-	if task := plan.Task; task != nil {
-		v.Text(strconv.FormatInt(task.ArrayID, 10), "SLURM_ARRAY_JOB_ID")
-		v.Number(task.Index, "SLURM_ARRAY_TASK_ID")
-		v.Number(task.Min, "SLURM_ARRAY_TASK_MIN")
-		v.Number(task.Max, "SLURM_ARRAY_TASK_MAX")
-		v.Number(task.Count, "SLURM_ARRAY_TASK_COUNT")
-		v.Number(1, "SLURM_ARRAY_TASK_STEP")
-	}
-}
-
 func (v *Vars) pbs(plan contract.Plan, w Worker) {
 	if task := plan.Task; task != nil {
 		v.Text(fmt.Sprintf("%d[%d].%s", task.ArrayID, task.Index, System), "PBS_JOBID")
@@ -178,11 +130,15 @@ func User(plan contract.Plan) string {
 	return cmp.Or(plan.Batch.User, System)
 }
 
-// CPUs is the number that a worker asked for, but at least one for each slot.
+// CPUs is the number that a worker asked for, but at least one for each slot. Slurm gives an exclusive job all of
+// a node's CPUs. A worker can count only its own, and takes the other nodes to be like its own.
 func CPUs(plan contract.Plan, worker int) int {
 	asked := 0
 	if plan.Batch != nil && worker < len(plan.Batch.CPUs) {
 		asked = plan.Batch.CPUs[worker]
+	}
+	if own := plan.CPUsOf(worker); own.Exclusive && own.MilliLimit == 0 && dialect(plan) == contract.Slurm {
+		asked = max(asked, runtime.NumCPU())
 	}
 	return max(asked, plan.Ranks[worker], 1)
 }

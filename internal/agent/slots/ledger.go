@@ -27,28 +27,31 @@ type Lease struct {
 func (l *Lease) Release() { _ = l.file.Close() } // The next step removes the file.
 
 // Reserve places a step beside those in a folder's ledger. It calls waiting before it waits for its turn.
-func Reserve(folder string, workers []Worker, r Request, waiting func()) (*Lease, error) {
+// If patience is not 0, it returns ErrBusy after so long.
+func Reserve(folder string, workers []Worker, patience time.Duration, waiting func(), parts ...Request) (*Lease, error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, err
 	}
-	lease, err := reserve(folder, workers, r)
+	lease, err := reserve(folder, workers, parts)
 	if !errors.Is(err, ErrBusy) {
 		return lease, err
 	}
 	waiting()
-	queue, err := lock(filepath.Join(folder, "queue"), syscall.LOCK_EX)
-	if err != nil {
-		return nil, err
+	if patience == 0 { // A step that may give up cannot sleep on the lock.
+		queue, err := lock(filepath.Join(folder, "queue"), syscall.LOCK_EX)
+		if err != nil {
+			return nil, err
+		}
+		defer queue.Close()
 	}
-	defer queue.Close()
-	for ; ; time.Sleep(turnPoll) {
-		if lease, err := reserve(folder, workers, r); !errors.Is(err, ErrBusy) {
+	for since := time.Now(); ; time.Sleep(turnPoll) {
+		if lease, err := reserve(folder, workers, parts); !errors.Is(err, ErrBusy) || patience > 0 && time.Since(since) > patience {
 			return lease, err
 		}
 	}
 }
 
-func reserve(folder string, workers []Worker, r Request) (*Lease, error) {
+func reserve(folder string, workers []Worker, parts []Request) (*Lease, error) {
 	// It guards the folder, and has a byte for each step so far.
 	counter, err := lock(filepath.Join(folder, "counter"), syscall.LOCK_EX)
 	if err != nil {
@@ -59,7 +62,7 @@ func reserve(folder string, workers []Worker, r Request) (*Lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	layout, err := Place(workers, r, running)
+	layout, err := Place(workers, running, parts...)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package slots
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,82 +15,146 @@ type node struct {
 	index int
 	// taskCPUs and taskGPUs are what each of the step's tasks takes here.
 	taskCPUs, taskGPUs int
-	usedCPUs           int
-	// gpuUsers counts the tasks that were given each GPU.
-	gpuUsers []int
+	cpuUsers, gpuUsers users
+}
+
+// users counts the tasks that were given each CPU or GPU.
+type users []int
+
+func (u users) free() int {
+	return len(slices.DeleteFunc(slices.Clone(u), func(count int) bool { return count > 0 }))
+}
+
+// leastUsed returns all the indexes, in the order in which to give them out.
+func (u users) leastUsed() []int {
+	indexes := make([]int, len(u))
+	for i := range indexes {
+		indexes[i] = i
+	}
+	slices.SortStableFunc(indexes, func(a, b int) int { return u[a] - u[b] })
+	return indexes
+}
+
+func (u users) add(indexes []int) {
+	for _, i := range indexes {
+		if i < len(u) { // A caller that is itself bound may know of fewer CPUs.
+			u[i]++
+		}
+	}
 }
 
 func newNodes(workers []Worker, r Request, running []Layout) []*node {
 	nodes := make([]*node, len(workers))
 	for i, w := range workers {
-		slots := max(w.Slots, 1)
-		slotCPUs := max(w.CPUs/slots, 1)
-		w.CPUs = slotCPUs * slots
-		n := &node{Worker: w, index: i, taskCPUs: slotCPUs, taskGPUs: r.GPUsPerTask, gpuUsers: make([]int, w.GPUs)}
-		if r.CPUsPerTask > 0 && slotCPUs > 1 { // Else the job has not said how many it has.
-			n.taskCPUs = min(r.CPUsPerTask, w.CPUs)
+		w.CPUs = max(w.CPUs, w.Slots, 1)
+		n := &node{Worker: w, index: i, taskGPUs: r.GPUsPerTask, cpuUsers: make(users, w.CPUs), gpuUsers: make(users, w.GPUs)}
+		n.taskCPUs = min(cmp.Or(r.CPUsPerTask, r.CPUsPerGPU*r.GPUsPerTask, w.CPUs/max(w.Slots, 1)), w.CPUs)
+		if w.CPUs == w.Slots && !r.CountsCPUs {
+			n.taskCPUs = 1
 		}
-		if r.GPUs+r.GPUsPerNode+r.GPUsPerTask == 0 && r.JobGPUsPerTask <= w.GPUs {
+		if r.GPUs+r.GPUsPerNode+r.GPUsPerTask+r.TasksPerGPU == 0 && r.JobGPUsPerTask <= w.GPUs {
 			n.taskGPUs = r.JobGPUsPerTask
 		}
 		nodes[i] = n
 	}
 	for _, layout := range running {
 		for _, share := range layout.Shares {
-			n := nodes[share.Worker]
-			n.usedCPUs += share.CPUs
-			for _, gpu := range slices.Concat(share.GPUs...) {
-				n.gpuUsers[gpu]++
-			}
+			nodes[share.Worker].cpuUsers.add(share.CPUs)
+			nodes[share.Worker].gpuUsers.add(share.HeldGPUs)
 		}
 	}
 	return nodes
 }
 
-func (n *node) load() float64 { return float64(n.usedCPUs) / float64(n.CPUs) }
+func (n *node) load() float64 { return float64(sum(n.cpuUsers)) / float64(n.CPUs) }
 
-func (n *node) freeGPUs() int {
-	return len(slices.DeleteFunc(slices.Clone(n.gpuUsers), func(users int) bool { return users > 0 }))
+func (n *node) freeGPUs() int { return n.gpuUsers.free() }
+
+// capacity is the number of tasks that it takes when it is idle.
+func (n *node) capacity() int {
+	if n.Slots == 0 {
+		return 0
+	}
+	return n.holds(n.CPUs, max(n.GPUs, n.taskGPUs))
 }
 
 // room is the number of tasks that it can take without sharing anything.
-func (n *node) room() int {
-	room := max(n.CPUs-n.usedCPUs, 0) / n.taskCPUs
+func (n *node) room() int { return n.holds(n.cpuUsers.free(), n.freeGPUs()) }
+
+func (n *node) holds(cpus, gpus int) int {
 	if n.taskGPUs > 0 {
-		room = min(room, n.freeGPUs()/n.taskGPUs)
+		return min(cpus/n.taskCPUs, gpus/n.taskGPUs)
 	}
-	return room
+	return cpus / n.taskCPUs
 }
 
-// take places tasks here, which together get so many GPUs unless each gets its own. It reports whether all that was free.
-func (n *node) take(tasks, gpus int) (share Share, free bool, err error) {
+// take places these ranks here. ofTotal is this worker's part of the Request's GPUs. It reports whether all that they take was free.
+func (n *node) take(r Request, ranks []int, ofTotal int) (share Share, free bool, err error) {
+	tasks := len(ranks)
 	if limit := max(MaxTasks, n.Slots); tasks > limit {
 		return Share{}, false, fmt.Errorf("the step would have %d tasks on %s; the limit is %d", tasks, contract.Hostname(n.index), limit)
 	}
-	if needed := max(gpus, n.taskGPUs); needed > n.GPUs {
-		return Share{}, false, fmt.Errorf("the step needs %d GPUs on %s, where the job has %d", needed, contract.Hostname(n.index), n.GPUs)
-	}
-	share = Share{Worker: n.index, Tasks: tasks, CPUs: tasks * n.taskCPUs}
-	free = tasks <= n.room() && gpus <= n.freeGPUs()
-	if n.taskGPUs > 0 {
-		for range tasks {
-			share.GPUs = append(share.GPUs, n.takeGPUs(n.taskGPUs))
+	share = Share{Worker: n.index, Tasks: tasks, Ranks: ranks}
+	if !r.NoGPUs {
+		if err := n.takeGPUs(r, &share, ofTotal); err != nil {
+			return Share{}, false, err
 		}
-	} else if gpus > 0 {
-		share.GPUs = slices.Repeat([][]int{n.takeGPUs(gpus)}, tasks)
 	}
-	return share, free, nil
+
+	cpus := tasks * n.taskCPUs
+	if r.CPUsPerGPU > 0 && n.CPUs > n.Slots {
+		cpus = max(r.CPUsPerGPU*len(share.StepGPUs), tasks)
+	}
+	share.CPUs = sorted(n.cpuUsers.leastUsed()[:min(cpus, n.CPUs)])
+	return share, len(share.CPUs) <= n.cpuUsers.free() && len(share.HeldGPUs) <= n.freeGPUs(), nil
 }
 
-// takeGPUs picks the least used.
-func (n *node) takeGPUs(count int) []int {
-	gpus := make([]int, n.GPUs)
-	for i := range gpus {
-		gpus[i] = i
+func (n *node) takeGPUs(r Request, share *Share, ofTotal int) error {
+	own, binding := r.GPUsPerTask*share.Tasks, r.BindGPUs
+	if r.TasksPerGPU > 0 {
+		own = ceil(share.Tasks, r.TasksPerGPU)
 	}
-	slices.SortStableFunc(gpus, func(a, b int) int { return n.gpuUsers[a] - n.gpuUsers[b] })
-	for _, gpu := range gpus[:count] {
-		n.gpuUsers[gpu]++
+	asked := cmp.Or(r.GPUsPerNode, own, ofTotal)
+	if needed := max(asked, r.GPUsPerTask); needed > n.GPUs {
+		return fmt.Errorf("the step needs %d GPUs on %s, where the job has %d; ask for fewer with --gpus or --gpus-per-task",
+			needed, contract.Hostname(n.index), n.GPUs)
 	}
-	return slices.Sorted(slices.Values(gpus[:count]))
+	isBound := binding.PerTask+binding.TasksPerGPU+len(binding.Masks) > 0
+	if !isBound && !binding.All {
+		binding.PerTask, binding.TasksPerGPU = r.GPUsPerTask, r.TasksPerGPU
+	}
+	gpus := n.gpuUsers.leastUsed()[:cmp.Or(asked, n.GPUs)]
+	share.StepGPUs, share.HeldGPUs = sorted(gpus), gpus[:asked]
+	if r.SharesGPUs {
+		share.HeldGPUs = gpus[:min(own, asked)]
+	}
+	// The job's own binding lets tasks share GPUs in turn, as the ranks of a command do.
+	ofJob := asked == 0 && n.taskGPUs > 0 && !isBound && !binding.All
+	if ofJob {
+		share.HeldGPUs = gpus[:min(n.taskGPUs*share.Tasks, n.GPUs)]
+	}
+	if n.GPUs == 0 || asked == 0 && !isBound && !ofJob {
+		return nil
+	}
+	for local, rank := range share.Ranks {
+		seen := binding.of(local, gpus)
+		if ofJob {
+			seen = inTurn(gpus, local, n.taskGPUs)
+		} else if len(seen) == 0 {
+			seen, share.Unmatched = share.StepGPUs[:1], append(share.Unmatched, rank)
+		}
+		share.GPUs = append(share.GPUs, sorted(seen))
+	}
+	return nil
 }
+
+// inTurn gives each task the next count of the items, and starts again after the last.
+func inTurn(items []int, local, count int) []int {
+	own := make([]int, count)
+	for i := range own {
+		own[i] = items[(local*count+i)%len(items)]
+	}
+	return sorted(own)
+}
+
+func sorted(numbers []int) []int { return slices.Sorted(slices.Values(numbers)) }

@@ -14,66 +14,103 @@ const MaxTasks = 1024
 // Worker is what one worker has.
 type Worker struct{ Slots, CPUs, GPUs int }
 
-// Request is what a step asks for. A number that is 0 is left to the job.
+// Request is what a step, or one part of it, asks for. A number that is 0 is left to the job.
 type Request struct {
 	Tasks, Nodes, PerNode int
-	// MaxNodes makes Nodes the lower end of a range.
+	// MaxNodes makes Nodes the lower end of a range. Fewest takes no more of that range than the tasks need.
 	MaxNodes int
+	Fewest   bool
 	// Named, if set, are the workers to use. Excluded ones are not used, nor those before First.
 	Named, Excluded []int
 	First           int
 	// Counts, if set, is the number of tasks on each worker, in place of all the above.
 	Counts []int
+	Distribution
 
-	CPUsPerTask                    int
-	GPUs, GPUsPerNode, GPUsPerTask int
+	CPUsPerTask, CPUsPerGPU int
+	// CountsCPUs says that the workers' CPUs are what the job was allocated. Without a number of tasks, CPUsPerTask then
+	// starts as many as the CPUs hold. Otherwise a worker with one CPU for each slot may just not have asked for any.
+	CountsCPUs bool
+
+	GPUs, GPUsPerNode, GPUsPerTask, TasksPerGPU int
 	// JobGPUsPerTask holds where the step says nothing of GPUs, on the workers that have so many.
 	JobGPUsPerTask int
+	// NoGPUs gives the step none, whatever else it says.
+	NoGPUs bool
+	// SharesGPUs keeps from other steps only the GPUs that a task has to itself.
+	SharesGPUs bool
+	// BindGPUs chooses among the step's GPUs for each task. By default a task sees its own, or else all.
+	BindGPUs GPUBinding
 
 	// Exclusive has the step wait for its turn in any case, and Overlap in none.
 	Exclusive, Overlap bool
 }
 
-// Share is a step's part on one worker.
+// Share is what one part of a step has on one worker. CPUs and GPUs are indexes among the worker's.
 type Share struct {
-	Worker, Tasks, CPUs int
-	// GPUs has the indexes of those that each task sees. It is nil if all see all.
-	GPUs [][]int
+	Part, Worker, Tasks int
+	// Ranks and GPUs have an entry for each task. GPUs is nil if all tasks see all of the worker's.
+	Ranks []int
+	GPUs  [][]int
+	CPUs  []int
+	// StepGPUs are those that the tasks are bound among. HeldGPUs are those that other steps avoid.
+	StepGPUs, HeldGPUs []int
+	// Unmatched are the ranks for which the binding names none of StepGPUs. They get the first.
+	Unmatched []int
 }
 
 // Layout is where a step runs.
 type Layout struct {
-	// Shares are in the order of the workers, and so are the tasks.
+	// Shares are in the order of the parts, and then of the workers.
 	Shares []Share
 	// TakesTurns says that it is one of a farm of steps, which wait for each other.
 	TakesTurns bool
 }
 
 // Tasks is the number on all workers together.
-func (l Layout) Tasks() int {
-	tasks := 0
-	for _, share := range l.Shares {
-		tasks += share.Tasks
-	}
-	return tasks
-}
+func (l Layout) Tasks() int { return sum(column(l.Shares, func(s Share) int { return s.Tasks })) }
 
 // ErrBusy says that a step must wait for others to end.
 var ErrBusy = errors.New("other steps hold the slots")
 
 // Place lays out a step beside those that run. It takes free slots if there are enough, and else shares them.
 // Only a step that takes turns waits, and only for its like: any other may be a monitor that never ends.
-func Place(workers []Worker, r Request, running []Layout) (Layout, error) {
+func Place(workers []Worker, running []Layout, parts ...Request) (Layout, error) {
+	r := parts[0]
 	small := r.Tasks > 0 && r.Tasks < sum(column(workers, func(w Worker) int { return w.Slots })) && r.Named == nil
 	takesTurns := !r.Overlap && (r.Exclusive || small)
-	shares, fits, err := newPlacer(workers, r, running).place()
+	layout, fits, err := placeParts(workers, running, parts)
 	farm := slices.DeleteFunc(slices.Clone(running), func(l Layout) bool { return !l.TakesTurns })
 	if err == nil && !fits && takesTurns && len(farm) > 0 {
-		if shares, fits, err = newPlacer(workers, r, farm).place(); !fits {
+		if layout, fits, err = placeParts(workers, farm, parts); !fits {
 			return Layout{}, ErrBusy
 		}
 	}
-	return Layout{Shares: shares, TakesTurns: takesTurns}, err
+	layout.TakesTurns = takesTurns
+	return layout, err
+}
+
+// placeParts numbers the ranks through the parts. Each part has workers of its own while there are some left.
+func placeParts(workers []Worker, running []Layout, parts []Request) (layout Layout, fits bool, err error) {
+	fits = true
+	for part, r := range parts {
+		beside := append(slices.Clone(running), layout)
+		apart := r
+		apart.Excluded = slices.Concat(r.Excluded, column(layout.Shares, func(s Share) int { return s.Worker }))
+		shares, free, err := newPlacer(workers, apart, beside).place(layout.Tasks())
+		if err != nil && part > 0 {
+			shares, free, err = newPlacer(workers, r, beside).place(layout.Tasks())
+		}
+		if err != nil {
+			return Layout{}, false, err
+		}
+		for _, share := range shares {
+			share.Part = part
+			layout.Shares = append(layout.Shares, share)
+		}
+		fits = fits && free
+	}
+	return layout, fits, nil
 }
 
 // Range returns the Counts of n tasks in the slots from offset on.
@@ -97,14 +134,25 @@ type placer struct {
 }
 
 func newPlacer(workers []Worker, r Request, running []Layout) placer {
-	if r.Tasks == 0 && r.GPUsPerTask > 0 {
+	if r.NoGPUs {
+		r.GPUs, r.GPUsPerNode, r.GPUsPerTask, r.TasksPerGPU, r.JobGPUsPerTask = 0, 0, 0, 0, 0
+	}
+	switch {
+	case r.Order != nil:
+		r.Counts = make([]int, len(workers))
+		for _, worker := range r.Order {
+			r.Counts[worker]++
+		}
+	case r.TasksPerGPU > 0:
+		r.Tasks = max(r.Tasks, r.GPUs*r.TasksPerGPU)
+	case r.Tasks == 0 && r.GPUsPerTask > 0:
 		r.Tasks = r.GPUs / r.GPUsPerTask
 	}
 	return placer{Request: r, nodes: newNodes(workers, r, running)}
 }
 
 // place also reports whether the step has its slots and GPUs to itself.
-func (p placer) place() (shares []Share, fits bool, err error) {
+func (p placer) place(firstRank int) (shares []Share, fits bool, err error) {
 	chosen := p.nodes
 	counts := p.Counts
 	if counts == nil {
@@ -115,13 +163,19 @@ func (p placer) place() (shares []Share, fits bool, err error) {
 			return nil, false, err
 		}
 	}
-	gpus := deal(p.GPUs, column(chosen, func(n *node) int { return n.GPUs }))
+	ranks := p.ranks(counts, firstRank)
+	// As in Slurm, each worker gets one of the step's GPUs, and the first workers get the rest.
+	gpuLimits := column(chosen, (*node).freeGPUs)
+	if sum(gpuLimits) < p.GPUs || slices.Contains(gpuLimits, 0) {
+		gpuLimits = column(chosen, func(n *node) int { return n.GPUs })
+	}
+	gpus := deal(p.GPUs, gpuLimits, packed)
 	fits = true
 	for i, n := range chosen {
 		if counts[i] == 0 {
 			continue
 		}
-		share, free, err := n.take(counts[i], cmp.Or(p.GPUsPerNode, gpus[i]))
+		share, free, err := n.take(p.Request, ranks[i], gpus[i])
 		if err != nil {
 			return nil, false, err
 		}
@@ -141,7 +195,8 @@ func (p placer) choose() ([]*node, error) {
 		return n.index < p.First || slices.Contains(p.Excluded, n.index) || onlyNamed && !slices.Contains(p.Named, n.index)
 	})
 	if len(nodes) < max(p.Nodes, 1) {
-		return nil, fmt.Errorf("the step needs %d of the job's %d nodes, and has %d to choose from", max(p.Nodes, 1), len(p.nodes), len(nodes))
+		return nil, fmt.Errorf("the step needs %d of the job's %d nodes, and has %d to choose from; set their number with --nodes",
+			max(p.Nodes, 1), len(p.nodes), len(nodes))
 	}
 
 	wanted := p.nodesWanted(nodes)
@@ -162,6 +217,12 @@ func (p placer) nodesWanted(nodes []*node) int {
 	wanted := len(nodes)
 	rooms := column(nodes, (*node).room)
 	switch {
+	case p.Fewest && p.Tasks > 0:
+		needed := 0
+		for left := p.Tasks; left > 0 && needed < len(nodes); needed++ {
+			left -= cmp.Or(p.PerNode, nodes[needed].CPUs/nodes[needed].taskCPUs)
+		}
+		wanted = min(max(needed, p.Nodes, len(p.Named)), cmp.Or(p.MaxNodes, p.Nodes, wanted), wanted)
 	case p.Nodes > 0:
 		wanted = min(wanted, max(p.Nodes, p.MaxNodes))
 	case p.Tasks > 0 && p.PerNode > 0:
@@ -174,36 +235,22 @@ func (p placer) nodesWanted(nodes []*node) int {
 
 // count returns the number of tasks for each of the chosen.
 func (p placer) count(chosen []*node) ([]int, error) {
-	slots := column(chosen, func(n *node) int { return cmp.Or(p.PerNode, n.Slots) })
+	full := column(chosen, func(n *node) int { return cmp.Or(p.PerNode, n.capacity()) })
 	rooms := column(chosen, func(n *node) int { return min(n.room(), cmp.Or(p.PerNode, n.room())) })
 	switch {
+	case p.Tasks == 0 && p.TasksPerGPU > 0:
+		return column(chosen, func(n *node) int { return cmp.Or(p.GPUsPerNode, n.GPUs) * p.TasksPerGPU }), nil
+	case p.Tasks == 0 && p.CountsCPUs && p.CPUsPerTask > 0:
+		return full, nil
 	case p.Tasks == 0:
-		return slots, nil
-	case p.PerNode > 0 && p.Tasks > sum(slots):
+		return column(chosen, func(n *node) int { return cmp.Or(p.PerNode, n.Slots) }), nil
+	case p.PerNode > 0 && p.Tasks > sum(full):
 		return nil, fmt.Errorf("%d tasks do not fit on %d nodes at %d a node", p.Tasks, len(chosen), p.PerNode)
 	case p.Tasks <= sum(rooms) && !slices.Contains(rooms, 0):
-		return deal(p.Tasks, rooms), nil
+		return deal(p.Tasks, rooms, p.atOnce()), nil
 	default:
-		return deal(p.Tasks, slots), nil
+		return deal(p.Tasks, full, p.atOnce()), nil
 	}
-}
-
-// deal shares out n as evenly as the limits allow, and what is beyond them evenly too.
-func deal(n int, limits []int) []int {
-	counts := make([]int, len(limits))
-	for within := min(n, sum(limits)); within > 0; {
-		for i, limit := range limits {
-			if within > 0 && counts[i] < limit {
-				counts[i]++
-				within--
-			}
-		}
-	}
-	beyond := n - sum(counts)
-	for i := range counts {
-		counts[i] += (beyond + len(counts) - 1 - i) / len(counts)
-	}
-	return counts
 }
 
 func column[T any](rows []T, of func(T) int) []int {

@@ -62,21 +62,21 @@ func TestPlace(t *testing.T) {
 		"beside what may never end":  {[]Request{{}}, one, "0:1"},
 		"the whole job beside a few": {[]Request{{Tasks: 1, Named: []int{1}}}, Request{Tasks: 10}, "0:4 1:4 2:2"},
 
-		"too many nodes":  {nil, Request{Nodes: 4}, "the step needs 4 of the job's 3 nodes, and has 3 to choose from"},
+		"too many nodes":  {nil, Request{Nodes: 4}, "the step needs 4 of the job's 3 nodes, and has 3 to choose from; set their number with --nodes"},
 		"too few a node":  {nil, Request{Tasks: 4, PerNode: 1}, "4 tasks do not fit on 3 nodes at 1 a node"},
-		"too many GPUs":   {nil, Request{Tasks: 1, GPUs: 3}, "the step needs 3 GPUs on worker-0, where the job has 2"},
+		"too many GPUs":   {nil, Request{Tasks: 1, GPUs: 3}, "the step needs 3 GPUs on worker-0, where the job has 2; ask for fewer with --gpus or --gpus-per-task"},
 		"absurdly many":   {nil, Request{Tasks: 1 << 20, Nodes: 1}, "the step would have 1048576 tasks on worker-0; the limit is 1024"},
-		"nothing is left": {nil, Request{First: 3}, "the step needs 1 of the job's 3 nodes, and has 0 to choose from"},
+		"nothing is left": {nil, Request{First: 3}, "the step needs 1 of the job's 3 nodes, and has 0 to choose from; set their number with --nodes"},
 	} {
 		var running []Layout
 		for _, r := range tt.running {
-			layout, err := Place(workers, r, running)
+			layout, err := Place(workers, running, r)
 			if err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
 			running = append(running, layout)
 		}
-		if got := describe(Place(workers, tt.request, running)); got != tt.want {
+		if got := describe(Place(workers, running, tt.request)); got != tt.want {
 			t.Errorf("%s: got %q, want %q", name, got, tt.want)
 		}
 	}
@@ -104,7 +104,7 @@ func placesWhatWasAsked(t *rapid.T) {
 			Tasks: rapid.IntRange(0, 12).Draw(t, "tasks"), Nodes: seldom.Draw(t, "nodes"), PerNode: seldom.Draw(t, "per node"),
 			Excluded: some.Draw(t, "excluded"), CPUsPerTask: seldom.Draw(t, "CPUs"), GPUs: seldom.Draw(t, "GPUs"), GPUsPerTask: seldom.Draw(t, "GPUs each"),
 		}
-		layout, err := Place(workers, r, running)
+		layout, err := Place(workers, running, r)
 		if errors.Is(err, ErrBusy) && len(running) == 0 {
 			t.Fatal("it would wait for ever")
 		} else if err != nil {

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"log"
+	"os"
 	"slices"
 	"strconv"
+	"syscall"
+	"time"
 
 	"mpigpu.dev/mpigpu/internal/agent/batchenv"
 	"mpigpu.dev/mpigpu/internal/agent/binding"
@@ -27,8 +30,19 @@ type launch struct {
 	Folder        string
 	World         step.World
 	KillOnFailure bool
-	// Unbound lets each task see all of its worker's GPUs.
-	Unbound bool
+	// Programs, if set, returns the argv of each rank in place of Argv. Wrapper goes before either.
+	Programs func(tasks int) ([][]string, error)
+	Wrapper  []string
+	// Others are further parts of the step. Their Streams, Env, Folder, World, Programs and limits are those of the first.
+	Others []launch
+	// TimeLimit, AfterFirstExit and Patience are no limits if they are 0. Patience is that of the wait for slots.
+	TimeLimit, AfterFirstExit, Patience time.Duration
+	// Binding has what the user asked of every task's binding.
+	Binding binding.Request
+	// ReportGPUs says which GPUs each task gets.
+	ReportGPUs bool
+	// Unset names variables that the tasks do not get.
+	Unset []string
 	// Variables returns those that tell a task its place.
 	Variables func(placedTask) batchenv.Vars
 }
@@ -46,39 +60,82 @@ func (t placedTask) Worker() int { return t.Lease.Shares[t.Node].Worker }
 
 // run reserves slots, runs the step in them, and returns the code to exit with.
 func (l launch) run(ctx context.Context, job step.Job) (int, error) {
-	l.JobGPUsPerTask = gpusPerTask(job)
-	lease, err := slots.Reserve(job.Dir.Steps(), capacities(job), l.Request, func() {
+	lease, err := slots.Reserve(job.Dir.Steps(), capacities(job), l.Patience, func() {
 		log.Print("waiting for other steps to free their slots; with --overlap they are shared")
-	})
+	}, l.requests(job)...)
 	if err != nil {
 		return 0, err
 	}
 	defer lease.Release()
 
 	spec := step.Spec{Streams: l.Streams, ID: lease.ID, Env: l.Env, Folder: l.Folder, World: l.World, KillOnFailure: l.KillOnFailure}
-	for node, share := range lease.Shares {
-		for local := range share.Tasks {
-			task := step.Task{Worker: share.Worker, Node: node, Argv: l.Argv, Binding: binding.Request{Local: local, LocalTasks: share.Tasks}}
-			for _, v := range l.Variables(placedTask{Plan: job.Plan, Lease: lease, Node: node, Local: local, Rank: len(spec.Tasks)}) {
-				task.Env.Set = append(task.Env.Set, v.Name+"="+v.Value)
-			}
-			if share.GPUs != nil && !l.Unbound {
-				task.Binding.GPUs = share.GPUs[local]
-			}
-			spec.Tasks = append(spec.Tasks, task)
-		}
+	if spec.Tasks, err = l.tasks(job.Plan, lease); err != nil {
+		return 0, err
+	}
+	if l.TimeLimit > 0 {
+		defer time.AfterFunc(l.TimeLimit, func() {
+			log.Printf("the step has reached its time limit of %s", l.TimeLimit)
+			_ = syscall.Kill(os.Getpid(), syscall.SIGTERM) // A process may always signal itself. The step passes it on.
+		}).Stop()
 	}
 	return step.Run(ctx, job, spec)
 }
 
-func gpusPerTask(job step.Job) int {
-	if n, err := strconv.Atoi(environ.Get(job.Env, "SLURM_GPUS_PER_TASK")); err == nil && n > 0 {
-		return n
-	}
+func (l launch) parts() []launch { return append([]launch{l}, l.Others...) }
+
+func (l launch) requests(job step.Job) (requests []slots.Request) {
+	ofJob := 0
 	if slices.ContainsFunc(job.Plan.GPUs, func(gpus contract.GPUs) bool { return gpus.PerRank }) {
-		return 1
+		ofJob = 1
 	}
-	return 0
+	if n, err := strconv.Atoi(environ.Get(job.Env, "SLURM_GPUS_PER_TASK")); err == nil && n > 0 {
+		ofJob = n // srun reads this itself, but ibrun does not.
+	}
+	for _, part := range l.parts() {
+		part.JobGPUsPerTask = ofJob
+		requests = append(requests, part.Request)
+	}
+	return requests
+}
+
+// tasks returns the tasks by rank.
+func (l launch) tasks(plan contract.Plan, lease *slots.Lease) (tasks []step.Task, err error) {
+	tasks = make([]step.Task, lease.Tasks())
+	var programs [][]string
+	if l.Programs != nil {
+		if programs, err = l.Programs(len(tasks)); err != nil {
+			return nil, err
+		}
+	}
+	for node, share := range lease.Shares {
+		part := l.parts()[share.Part]
+		bound := part.Binding
+		bound.LocalTasks, bound.CPUsPerTask = share.Tasks, part.CPUsPerTask
+		bound.StepCPUs, bound.WorkerCPUs = share.CPUs, batchenv.CPUs(plan, share.Worker)
+		for local, rank := range share.Ranks {
+			if programs != nil {
+				part.Argv = programs[rank]
+			}
+			task := step.Task{Worker: share.Worker, Node: node, Argv: slices.Concat(part.Wrapper, part.Argv), Env: caller.Changes{Unset: part.Unset}}
+			task.Binding = bound
+			task.Binding.Local = local
+			for _, v := range part.Variables(placedTask{Plan: plan, Lease: lease, Node: node, Local: local, Rank: rank}) {
+				task.Env.Set = append(task.Env.Set, v.Name+"="+v.Value)
+			}
+			if share.GPUs != nil {
+				task.Binding.GPUs = share.GPUs[local]
+				if part.ReportGPUs {
+					log.Printf("gpu-bind: task %d on %s gets the GPUs %s", rank, plan.Host(share.Worker), commas(share.GPUs[local]))
+				}
+			}
+			tasks[rank] = task
+		}
+		if len(share.Unmatched) > 0 {
+			log.Printf("warning: the step has %d GPUs on %s, and the binding gives none of them to the tasks %s, which get the first",
+				len(share.StepGPUs), plan.Host(share.Worker), commas(share.Unmatched))
+		}
+	}
+	return tasks, nil
 }
 
 func capacities(job step.Job) []slots.Worker {

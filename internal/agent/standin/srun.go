@@ -1,75 +1,205 @@
 package standin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
+	"maps"
 	"os"
+	"os/exec"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
-	"mpigpu.dev/mpigpu/internal/agent/batchenv"
-	"mpigpu.dev/mpigpu/internal/agent/slots"
-	"mpigpu.dev/mpigpu/internal/hostlist"
+	"mpigpu.dev/mpigpu/internal/agent/step"
+	"mpigpu.dev/mpigpu/internal/environ"
 )
+
+// srunCall is what a command line of srun asks for.
+type srunCall struct {
+	launch
+
+	// prolog and epilog, if set, run here before and after the step.
+	prolog, epilog string
+	// notes tell the user of options that had no effect.
+	notes []string
+}
 
 func srun(ctx context.Context, c call) (int, error) {
 	if slices.Equal(c.args, []string{"--version"}) || slices.Equal(c.args, []string{"-V"}) {
 		_, err := fmt.Println("mpigpu's stand-in for srun")
 		return 0, err
 	}
+	code, err := runSrun(ctx, c)
+	if chosen, _ := strconv.Atoi(environ.Get(c.Env, "SLURM_EXIT_ERROR")); err != nil && chosen > 0 {
+		log.Print(err)
+		return chosen, nil
+	}
+	return code, err
+}
+
+func runSrun(ctx context.Context, c call) (int, error) {
 	hostname, _ := os.Hostname() // Without it, the worker still has its other names.
-	spec, notes, err := parseSrun(c.args, surroundings{Job: c.Job, hostname: hostname, readFile: os.ReadFile})
+	s, err := parseSrun(c.args, surroundings{Job: c.Job, hostname: hostname, readFile: os.ReadFile})
 	if err != nil {
 		return 0, err
 	}
-	for _, note := range notes {
+	for _, note := range s.notes {
 		log.Print(note)
 	}
-	return spec.run(ctx, c.Job)
+	runHere := func(program string) error {
+		if program == "" || strings.EqualFold(program, "none") {
+			return nil
+		}
+		command := exec.CommandContext(ctx, program, s.Argv...)
+		command.Stdout, command.Stderr = os.Stdout, os.Stderr
+		return command.Run()
+	}
+	if err := runHere(s.prolog); err != nil {
+		return 0, fmt.Errorf("the prolog %s failed: %w", s.prolog, err)
+	}
+	code, err := s.run(ctx, c.Job)
+	if err := runHere(s.epilog); err != nil {
+		log.Printf("the epilog %s failed: %v", s.epilog, err)
+	}
+	return code, err
 }
 
-// stepVariables returns what Slurm tells the tasks of a step.
-func stepVariables(r slots.Request) func(placedTask) batchenv.Vars {
+// parseSrun reads a command line, over the input variables. A lone colon starts another part of the step.
+func parseSrun(args []string, s surroundings) (srunCall, error) {
 	var (
-		common batchenv.Vars
-		known  bool
+		parts    []*srunPart
+		programs [][]string
+		whole    = settings{given: inputSettings(s)}
 	)
-	return func(t placedTask) batchenv.Vars {
-		if !known {
-			common, known = commonVariables(r, t), true
+	for more := true; more; {
+		options, rest, err := srunSyntax.parse(args)
+		if err != nil {
+			return srunCall{}, err
 		}
-		v := slices.Clone(common)
-		v.Number(t.Rank, "SLURM_PROCID")
-		v.Number(t.Local, "SLURM_LOCALID")
-		v.Number(t.Node, "SLURM_NODEID")
-		v.Text(t.Plan.Host(t.Worker()), "SLURMD_NODENAME")
-		var neighbours []string
-		for local := range t.Lease.Shares[t.Node].Tasks {
-			neighbours = append(neighbours, fmt.Sprint(t.Rank-t.Local+local))
+		part := &srunPart{surroundings: s, settings: settings{given: inputSettings(s)}}
+		earlier := maps.Clone(whole.given)
+		for _, o := range options {
+			name, given := cmp.Or(srunAliases[o.name], o.name), setting{value: o.value}
+			before, repeated := earlier[name]
+			if _, shared := ofStep.find(name); shared && repeated && before.variable == "" && before != given {
+				whole.failf("the parts of a step cannot differ in --%s; give it once", name)
+			}
+			part.given[name], whole.given[name] = given, given
 		}
-		v.Text(strings.Join(neighbours, ","), "SLURM_GTIDS")
-		return v
+		end := slices.Index(append(slices.Clip(rest), ":"), ":")
+		parts, programs = append(parts, part), append(programs, rest[:end])
+		args = rest[min(end+1, len(rest)):]
+		more = len(args) > 0
+	}
+
+	var result srunCall
+	for i, part := range parts {
+		// A part without a program runs that of the next part, or else that of the last which has one.
+		backward := slices.Clone(programs[:i])
+		slices.Reverse(backward)
+		candidates := slices.DeleteFunc(slices.Concat(programs[i:], backward), func(argv []string) bool { return len(argv) == 0 })
+		if len(candidates) == 0 {
+			return srunCall{}, errNoProgram
+		}
+		for _, d := range ofStep {
+			if whole.has(d.name) {
+				part.given[d.name] = whole.given[d.name]
+			}
+		}
+		l := part.launch(candidates[0], len(parts) > 1)
+		if i == 0 {
+			result.launch = l
+		} else {
+			result.Others = append(result.Others, l)
+		}
+		result.notes, whole.err = append(result.notes, part.notes...), cmp.Or(whole.err, part.err)
+	}
+	result.readStepOptions(&whole, s)
+	return result, whole.err
+}
+
+func (p *srunPart) launch(argv []string, oneOfSeveral bool) launch {
+	p.readRequest(oneOfSeveral)
+	l := launch{Request: p.Request, Argv: argv, Variables: p.variables(), ReportGPUs: p.reportsGPUs, Binding: p.binding}
+	if prolog := p.text("task-prolog"); prolog != "" {
+		l.Wrapper = []string{"/bin/sh", "-c", withTaskProlog, prolog}
+	}
+	if p.NoGPUs {
+		l.Unset = []string{"SLURM_GPUS_ON_NODE", "SLURM_STEP_GPUS"}
+	}
+	return l
+}
+
+func (c *srunCall) readStepOptions(o *settings, s surroundings) {
+	c.Streams = step.Streams{
+		Input: o.text("input"), Output: o.text("output"), Error: o.text("error"), Label: o.has("label"), Unbuffered: o.has("unbuffered"),
+		Append: strings.HasPrefix(strings.ToLower(o.text("open-mode")), "a"),
+	}
+	c.Env, c.Folder = exports(o.text("export"), s.Job), o.text("chdir")
+	c.prolog, c.epilog = o.text("prolog"), o.text("epilog")
+	c.KillOnFailure = o.has("kill-on-bad-exit") && o.text("kill-on-bad-exit") != "0"
+	c.TimeLimit, c.AfterFirstExit = readTimeLimit(o), time.Duration(o.number("wait", 0))*time.Second
+	if o.has("immediate") {
+		c.Patience = time.Duration(o.numberIn("immediate", cmp.Or(o.text("immediate"), "1"), 0)) * time.Second
+	}
+	if o.text("mpi") == "none" {
+		c.World = step.WorldIfLinked
+	}
+	if b := s.Plan.Batch; o.has("jobid") && b != nil && o.text("jobid") != strconv.FormatInt(b.JobID, 10) {
+		o.failf("job %d can start steps only in itself, not in %.50q", b.JobID, o.text("jobid"))
+	}
+	if o.has("multi-prog") {
+		text, err := s.readFile(c.Argv[0])
+		file, parseErr := parseMultiProg(string(text), c.Argv[1:])
+		c.Programs, o.err = file.programs, cmp.Or(o.err, err, parseErr)
+		if c.Tasks+c.PerNode == 0 && len(c.Others) == 0 && file.others == "" {
+			c.Tasks = file.tasks()
+		}
+	}
+
+	var ignored []string
+	for _, name := range slices.Sorted(maps.Keys(o.given)) {
+		_, known := srunSyntax.find(name)
+		_, noted := withoutEffect.find(name)
+		switch {
+		case refusals[name] != "":
+			o.failf("%s is not supported; %s", o.source(name), refusals[name])
+		case name == "container-image", name == "container", name == "environment":
+			c.notes = append(c.notes, fmt.Sprintf("warning: the tasks run in the job's own image, not in %.200q", o.text(name)))
+		case name == "pty":
+			c.notes = append(c.notes, "the tasks get no terminal; for one, use kubectl mpigpu shell")
+		case noted || !known:
+			ignored = append(ignored, "--"+name)
+		}
+	}
+	if len(ignored) > 0 && !o.has("quiet") {
+		c.notes = append(c.notes, "ignoring "+strings.Join(ignored, ", "))
 	}
 }
 
-func commonVariables(r slots.Request, t placedTask) batchenv.Vars {
-	var (
-		v      batchenv.Vars
-		hosts  []string
-		counts []int
-	)
-	for _, share := range t.Lease.Shares {
-		hosts, counts = append(hosts, t.Plan.Host(share.Worker)), append(counts, share.Tasks)
+// timeForm is M, M:S, H:M:S, D-H, D-H:M or D-H:M:S.
+var timeForm = regexp.MustCompile(`^([0-9]{1,4}-)?[0-9]{1,6}(:[0-9]{1,6}){0,2}$`)
+
+// readTimeLimit reads --time, which Slurm rounds up to whole minutes. It returns 0 for no limit.
+func readTimeLimit(o *settings) (limit time.Duration) {
+	text := o.text("time")
+	if slices.Contains([]string{"", "-1", "unlimited", "infinite"}, strings.ToLower(text)) {
+		return 0
 	}
-	v.Number(t.Lease.ID, "SLURM_STEP_ID", "SLURM_STEPID")
-	v.Text(hostlist.Compress(hosts), "SLURM_STEP_NODELIST")
-	v.Number(len(hosts), "SLURM_STEP_NUM_NODES", "SLURM_NNODES")
-	v.Number(t.Lease.Tasks(), "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS", "SLURM_NPROCS")
-	v.Text(batchenv.Counts(counts), "SLURM_STEP_TASKS_PER_NODE", "SLURM_TASKS_PER_NODE")
-	v.Number(slices.Max(counts), "SLURM_NTASKS_PER_NODE")
-	if r.CPUsPerTask > 0 {
-		v.Number(r.CPUsPerTask, "SLURM_CPUS_PER_TASK")
+	if !timeForm.MatchString(text) {
+		o.failf("%s needs a time of the form M, M:S, H:M:S, D-H, D-H:M or D-H:M:S, not %.50q", o.source("time"), text)
+		return 0
 	}
-	return v
+	fields, units := strings.Split(strings.Replace(text, "-", ":", 1), ":"), []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second}
+	if !strings.Contains(text, "-") {
+		units = units[len(units)-max(len(fields), 2):]
+	}
+	for i, field := range fields {
+		limit += time.Duration(o.numberIn("time", field, 0)) * units[i]
+	}
+	return (limit + time.Minute - 1).Truncate(time.Minute)
 }

@@ -1,194 +1,155 @@
 package standin
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
-	"mpigpu.dev/mpigpu/internal/agent/caller"
-	"mpigpu.dev/mpigpu/internal/agent/step"
+	"mpigpu.dev/mpigpu/internal/agent/batchenv"
 	"mpigpu.dev/mpigpu/internal/environ"
 )
 
-// srunSyntax has Slurm's options, and those of its Pyxis plugin. Most are here only to tell a value from the program.
-var srunSyntax = newSyntax(`
-	chdir,D= cpus-per-task,c= error,e= exact exclude,x= exclusive? export= gpu-bind= gpus,G= gpus-per-node= gpus-per-task=
-	gres= input,i= kill-on-bad-exit,K? label,l mpi= nodefile,F= nodelist,w= nodes,N= ntasks,n= ntasks-per-node= open-mode=
-	output,o= overcommit,O overlap oversubscribe,s quiet,Q relative,r= tasks-per-node= unbuffered,u
+// srun's options, by what becomes of them. The last two groups include those of Slurm's plugin Pyxis.
+var (
+	// ofPart may differ between the parts of a step, which colons separate.
+	ofPart = newSyntax(`
+		accel-bind= cpu-bind= cpu_bind= cpus-per-gpu= cpus-per-task,c= distribution,m= exact exclude,x= exclusive? gpu-bind= gpus,G=
+		gpus-per-node= gpus-per-task= gres= nodefile,F= nodelist,w= nodes,N= ntasks,n= ntasks-per-gpu= ntasks-per-node=
+		ntasks-per-tres= overcommit,O overlap oversubscribe,s relative,r= task-prolog= tasks-per-node= tres-bind= tres-per-task= whole`)
+	// ofStep hold for all parts.
+	ofStep = newSyntax(`
+		chdir,D= container-workdir= epilog= error,e= export= immediate,I? input,i= job-name,J= jobid= kill-on-bad-exit,K? label,l mpi=
+		multi-prog open-mode= output,o= preserve-env,E prolog= quiet,Q time,t= unbuffered,u wait,W=`)
+	// ofJob have no effect on a step under Slurm either.
+	ofJob = newSyntax(`
+		account,A= bb= bbf= begin,b= cluster-constraint= clusters,M= comment= contiguous core-spec,S= deadline= delay-boot=
+		dependency,d= extra= gpus-per-socket= hold,H licenses,L= mail-type= mail-user= mcs-label= mincpus= nice? partition,p=
+		power= prefer= priority= qos,q= reservation= segment= signal= spread-job switches= thread-spec= time-min= tmp=
+		use-min-nodes wckey=`)
+	// withoutEffect tune how a step runs, and get a note.
+	withoutEffect = newSyntax(`
+		acctg-freq= bcast-exclude= compress? constraint,C= container= container-env= container-id= container-image=
+		container-mounts= container-name= container-save= cores-per-socket= cpu-freq= disable-status,X environment=
+		extra-node-info,B= gpu-freq= gres-flags= hint= mem= mem-bind= mem_bind= mem-per-cpu= mem-per-gpu= msg-timeout= network=
+		no-kill,k? ntasks-per-core= ntasks-per-socket= oom-kill-step? profile= propagate? pty? quit-on-interrupt resv-ports?
+		send-libs? slurmd-debug= sockets-per-node= threads,T= threads-per-core= verbose,v x11?`)
+	// refused have their reasons in refusals.
+	refused = newSyntax(`async bcast? gid= het-group= no-allocate,Z task-epilog= test-only uid= wait-for-children`)
 
-	accel-bind= account,A= acctg-freq= bb= bbf= bcast? bcast-exclude= begin,b= cluster-constraint= clusters,M= comment=
-	compress? constraint,C= container= container-id= contiguous core-spec,S= cores-per-socket= cpu-bind= cpu_bind= cpu-freq=
-	cpus-per-gpu= deadline= delay-boot= dependency,d= disable-status,X distribution,m= epilog= extra= extra-node-info,B=
-	gid= gpu-freq= gpus-per-socket= gres-flags= het-group= hint= hold,H immediate,I? job-name,J= jobid= licenses,L=
-	mail-type= mail-user= mcs-label= mem= mem-bind= mem_bind= mem-per-cpu= mem-per-gpu= mincpus= msg-timeout= multi-prog
-	network= nice? no-allocate,Z no-kill,k? ntasks-per-core= ntasks-per-gpu= ntasks-per-socket= oom-kill-step? partition,p=
-	power= prefer= preserve-env,E priority= profile= prolog= propagate? pty? qos,q= quit-on-interrupt reservation= resv-ports?
-	segment= signal= slurmd-debug= sockets-per-node= spread-job switches= task-epilog= task-prolog= test-only thread-spec=
-	threads,T= threads-per-core= time,t= time-min= tmp= tres-bind= tres-per-task= uid= use-min-nodes verbose,v wait,W=
-	wait-for-children wckey= whole x11?
+	srunSyntax = slices.Concat(ofPart, ofStep, ofJob, withoutEffect, refused)
+)
 
-	container-env= container-image= container-mounts= container-name= container-save= container-workdir= environment=`)
-
-// srunLine is a command line as far as it has been read.
-type srunLine struct {
-	surroundings
-
-	spec    launch
-	notes   []string
-	ignored []string
-	quiet   bool
+var refusals = map[string]string{
+	"async":             "put & after the line",
+	"bcast":             "copy the program with sbcast, or keep it in the workspace, which all workers see",
+	"gid":               "the tasks run as the job's user",
+	"het-group":         "the job has one group of nodes; choose among them with --nodelist, and separate a step's parts with a colon",
+	"no-allocate":       "use --overlap",
+	"task-epilog":       "run a script that calls the program and then the epilog",
+	"test-only":         "the job has its nodes already",
+	"uid":               "the tasks run as the job's user",
+	"wait-for-children": "have the task's script wait for them",
 }
 
-// parseSrun also returns what the user should know of the options that had no effect.
-func parseSrun(args []string, s surroundings) (launch, []string, error) {
-	options, argv, err := srunSyntax.parse(args)
-	if err != nil {
-		return launch{}, nil, err
+// srunAliases are other names for options.
+var srunAliases = map[string]string{
+	"container-workdir": "chdir", "cpu_bind": "cpu-bind", "ntasks-per-tres": "ntasks-per-gpu", "tasks-per-node": "ntasks-per-node",
+}
+
+// srunInputs are the input variables of srun(1) whose options are acted on. Of two for one option, the later counts.
+var srunInputs = strings.Fields(`
+	SLURM_BCAST=bcast SLURM_CPU_BIND=cpu-bind SLURM_CPUS_PER_GPU=cpus-per-gpu SLURM_CPUS_PER_TASK=cpus-per-task
+	SRUN_CPUS_PER_TASK=cpus-per-task SLURM_DISTRIBUTION=distribution SLURM_EPILOG=epilog SLURM_EXACT=exact SLURM_EXCLUSIVE=exclusive
+	SLURM_EXPORT_ENV=export SRUN_EXPORT_ENV=export SLURM_GPU_BIND=gpu-bind SLURM_GPUS=gpus SLURM_GPUS_PER_NODE=gpus-per-node
+	SLURM_GPUS_PER_TASK=gpus-per-task SLURM_STEP_GRES=gres SLURM_GRES=gres SLURM_IMMEDIATE=immediate SLURM_JOB_NUM_NODES=nodes
+	SLURM_KILL_BAD_EXIT=kill-on-bad-exit SLURM_LABELIO=label SLURM_MPI_TYPE=mpi SLURM_NPROCS=ntasks SLURM_NTASKS=ntasks
+	SLURM_NTASKS_PER_TRES=ntasks-per-gpu SLURM_NTASKS_PER_GPU=ntasks-per-gpu SLURM_NTASKS_PER_NODE=ntasks-per-node
+	SLURM_OPEN_MODE=open-mode SLURM_OVERCOMMIT=overcommit SLURM_OVERLAP=overlap SLURM_PROLOG=prolog SLURM_REMOTE_CWD=chdir
+	SLURM_WORKING_DIR=chdir SLURM_SRUN_MULTI=multi-prog SLURM_STDERRMODE=error SRUN_ERROR=error SLURM_STDINMODE=input SRUN_INPUT=input
+	SLURM_STDOUTMODE=output SRUN_OUTPUT=output SLURM_TASK_EPILOG=task-epilog SLURM_TASK_PROLOG=task-prolog SLURM_TIMELIMIT=time
+	SLURM_TRES_BIND=tres-bind SLURM_TRES_PER_TASK=tres-per-task SLURM_UNBUFFEREDIO=unbuffered SLURM_WAIT=wait SRUN_CONTAINER=container`)
+
+func (s syntax) find(name string) (definition, bool) {
+	i := slices.IndexFunc(s, func(d definition) bool { return d.name == name })
+	if i < 0 {
+		return definition{}, false
 	}
-	l := srunLine{surroundings: s, spec: launch{Argv: argv, Env: caller.Diff(s.Worker, s.Env)}}
-	l.spec.KillOnFailure = !slices.Contains([]string{"", "0"}, environ.Get(s.Env, "SLURM_KILL_BAD_EXIT"))
-	for _, o := range options {
-		if err := l.take(o); err != nil {
-			return launch{}, nil, err
+	return s[i], true
+}
+
+// setting is the value of an option. variable is the one that it came from, unless it was on the line.
+type setting struct{ value, variable string }
+
+// settings has the options by name. Its readers keep the first error, so that a caller checks once.
+type settings struct {
+	given map[string]setting
+	err   error
+}
+
+// inputSettings reads the input variables. Those that only describe the job's manifest are left out, as the slots say the same.
+func inputSettings(s surroundings) map[string]setting {
+	given, implied := map[string]setting{}, batchenv.Implied(s.Plan, s.Env)
+	for _, input := range srunInputs {
+		variable, name, _ := strings.Cut(input, "=")
+		value, set := environ.Lookup(s.Env, variable)
+		d, _ := srunSyntax.find(name)
+		if number, _ := strconv.Atoi(value); d.arity == flag {
+			set = set && (value == "" || strings.EqualFold(value, "yes") || number != 0)
+		} else if d.arity == valued {
+			set = value != ""
+		}
+		if set && !slices.Contains(implied, environ.Var{Name: variable, Value: value}) {
+			given[name] = setting{value, variable}
 		}
 	}
-	if len(argv) == 0 {
-		return launch{}, nil, errNoProgram
-	}
-	if len(l.ignored) > 0 && !l.quiet {
-		l.notes = append(l.notes, "ignoring "+strings.Join(l.ignored, ", "))
-	}
-	l.spec.Variables = stepVariables(l.spec.Request)
-	return l.spec, l.notes, nil
+	return given
 }
 
-func (l *srunLine) take(o option) (err error) {
-	spec := &l.spec
-	switch o.name {
-	case "ntasks":
-		spec.Tasks, err = o.number(1)
-	case "ntasks-per-node", "tasks-per-node":
-		spec.PerNode, err = o.number(1)
-	case "nodes":
-		spec.Nodes, spec.MaxNodes, err = nodeRange(o)
-	case "nodelist":
-		spec.Named, err = l.workers(o.value)
-	case "nodefile":
-		if !strings.Contains(o.value, "/") {
-			o.value = "./" + o.value
-		}
-		spec.Named, err = l.workers(o.value)
-	case "exclude":
-		spec.Excluded, err = l.workers(o.value)
-	case "relative":
-		spec.First, err = o.number(0)
-	case "cpus-per-task":
-		spec.CPUsPerTask, err = o.number(1)
-	case "exclusive", "exact":
-		spec.Exclusive = true
-	case "overlap", "overcommit", "oversubscribe":
-		spec.Overlap = true
-	case "gpus":
-		spec.GPUs, err = gpuCount(o)
-	case "gpus-per-node":
-		spec.GPUsPerNode, err = gpuCount(o)
-	case "gpus-per-task":
-		spec.GPUsPerTask, err = gpuCount(o)
-	case "gres":
-		spec.GPUsPerNode, err = gresGPUs(o)
-	case "kill-on-bad-exit":
-		spec.KillOnFailure = o.value != "0"
-	case "chdir", "container-workdir":
-		spec.Folder = o.value
-	case "export":
-		spec.Env = exports(o.value, l.Job)
-	case "input":
-		spec.Input = o.value
-	case "output":
-		spec.Output = o.value
-	case "error":
-		spec.Error = o.value
-	case "open-mode":
-		spec.Append = strings.HasPrefix(strings.ToLower(o.value), "a")
-	case "label":
-		spec.Label = true
-	case "unbuffered":
-		spec.Unbuffered = true
-	case "quiet":
-		l.quiet = true
-	default:
-		return l.tolerate(o)
-	}
-	return err
+func (s *settings) has(name string) bool {
+	_, given := s.given[name]
+	return given
 }
 
-// tolerate deals with an option that has little or no effect here.
-func (l *srunLine) tolerate(o option) error {
-	switch {
-	case o.name == "multi-prog", o.name == "het-group", o.name == "test-only":
-		return fmt.Errorf("%s is not supported; a step runs one program, which can choose by SLURM_PROCID", o)
-	case o == option{"mpi", "none"}:
-		l.spec.World = step.WorldIfLinked
-	case o == option{"gpu-bind", "none"}:
-		l.spec.Unbound = true
-	case o.name == "mpi", o.name == "jobid", o.name == "job-name":
-	case o.name == "container-image", o.name == "container", o.name == "environment":
-		l.notes = append(l.notes, fmt.Sprintf("warning: the tasks run in the job's own image, not in %.200q", o.value))
-	case o.name == "pty":
-		l.notes = append(l.notes, "the tasks get no terminal; for one, use kubectl mpigpu shell")
-	case !slices.Contains(l.ignored, o.String()):
-		l.ignored = append(l.ignored, o.String())
+func (s *settings) text(name string) string { return s.given[name].value }
+
+func (s *settings) inherited(name string) bool { return s.given[name].variable != "" }
+
+func (s *settings) onLine(name string) bool { return s.has(name) && !s.inherited(name) }
+
+// source names an option as the user set it.
+func (s *settings) source(name string) string { return cmp.Or(s.given[name].variable, "--"+name) }
+
+func (s *settings) failf(format string, args ...any) {
+	if s.err == nil {
+		s.err = fmt.Errorf(format, args...)
 	}
-	return nil
 }
 
-func nodeRange(o option) (least, most int, err error) {
-	low, high, isRange := strings.Cut(o.value, "-")
-	if least, err = (option{o.name, low}).number(1); err != nil || !isRange {
-		return least, 0, err
+// number is 0 for an option that was not given.
+func (s *settings) number(name string, least int) int {
+	if !s.has(name) {
+		return 0
 	}
-	most, err = option{o.name, high}.number(least)
-	return least, most, err
+	return s.numberIn(name, s.text(name), least)
 }
 
-// gpuCount reads [TYPE:]COUNT. The job has its GPUs already, so their type is of no account.
-func gpuCount(o option) (int, error) {
-	return option{o.name, o.value[strings.LastIndex(o.value, ":")+1:]}.number(0)
+// numberIn reads a part of an option's value.
+func (s *settings) numberIn(name, text string, least int) int {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < least || n > maxNumber {
+		s.failf("%s needs a number from %d to %d, not %.50q", s.source(name), least, maxNumber, text)
+		return 0
+	}
+	return n
 }
 
-// gresGPUs finds gpu[:TYPE][:COUNT] in a list of resources.
-func gresGPUs(o option) (int, error) {
-	for item := range strings.SplitSeq(strings.ToLower(o.value), ",") {
-		parts := strings.Split(item, ":")
-		if parts[0] != "gpu" {
-			continue
-		}
-		count, err := gpuCount(option{o.name, item})
-		if isType := strings.Trim(parts[len(parts)-1], "-0123456789") != ""; err != nil && len(parts) < 3 && isType {
-			return 1, nil
-		}
-		return count, err
+// prefer drops the loser unless it is on the line and the winner is not. Then it drops the winner.
+func (s *settings) prefer(winner, loser string) {
+	if s.onLine(loser) && !s.onLine(winner) {
+		delete(s.given, winner)
+	} else if s.has(winner) {
+		delete(s.given, loser)
 	}
-	if o.value == "" {
-		return 0, errors.New("--gres needs a value")
-	}
-	return 0, nil
-}
-
-// exports reads --export. Whatever it says, a task has its own container's variables.
-func exports(list string, job step.Job) caller.Changes {
-	var all, named caller.Changes
-	for item := range strings.SplitSeq(list, ",") {
-		switch value, set := environ.Lookup(job.Env, item); {
-		case strings.EqualFold(item, "ALL"):
-			all = caller.Diff(job.Worker, job.Env)
-		case strings.Index(item, "=") > 0:
-			named.Set = append(named.Set, item)
-		case set:
-			named.Set = append(named.Set, caller.Diff(job.Worker, []string{item + "=" + value}).Set...)
-		}
-	}
-	all.Set = append(all.Set, named.Set...)
-	return all
 }

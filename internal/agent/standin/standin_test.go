@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
-	"mpigpu.dev/mpigpu/internal/agent/slots"
 	"mpigpu.dev/mpigpu/internal/agent/step"
 	"mpigpu.dev/mpigpu/internal/contract"
 )
@@ -26,61 +25,6 @@ func threeWorkers() surroundings {
 		},
 		hostname: "machine.example",
 		readFile: func(string) ([]byte, error) { return []byte("worker-2\r\nworker-2\r\nworker-1\r\n"), nil },
-	}
-}
-
-func TestSrunRequests(t *testing.T) {
-	for line, want := range map[string]slots.Request{
-		"-n4 -N 2 -c8": {Tasks: 4, Nodes: 2, CPUsPerTask: 8},
-		"--ntasks 4 --nodes=1-2 --ntasks-per-n 2": {Tasks: 4, Nodes: 1, MaxNodes: 2, PerNode: 2},
-		"-lKn3":                                {},
-		"-ln3 --exclusive --":                  {Tasks: 3, Exclusive: true},
-		"-w worker-[1-2] -x MACHINE -r1":       {Named: []int{1, 2}, Excluded: []int{0}, First: 1},
-		"-F hosts --overlap":                   {Named: []int{2, 1}, Overlap: true},
-		"-G a100:4 --gpus-per-task 2":          {GPUs: 4, GPUsPerTask: 2},
-		"--gres=nvme:1,gpu:a100:2":             {GPUsPerNode: 2},
-		"--gres gpu:a100":                      {GPUsPerNode: 1},
-		"--gres gpu":                           {GPUsPerNode: 1},
-		"--gres=none -p gpu -t 5 --site-own=1": {},
-	} {
-		spec, _, err := parseSrun(append(strings.Fields(line), "solver", "-n", "9"), threeWorkers())
-		if err != nil || !reflect.DeepEqual(spec.Request, want) || !slices.Equal(spec.Argv, []string{"solver", "-n", "9"}) {
-			t.Errorf("%s: got %+v of %q, and %v", line, spec.Request, spec.Argv, err)
-		}
-	}
-}
-
-func TestSrunSays(t *testing.T) {
-	for line, want := range map[string]string{
-		"--jobid 41 --mpi=pmix -K1 -u a":        "",
-		"--cpu-bind=cores -W 30 --cpu-bind v a": "ignoring --cpu-bind, --wait",
-		"-Q --cpu-bind=cores a":                 "",
-		"--container-image x --container-rw a":  `warning: the tasks run in the job's own image, not in "x"; ignoring --container-rw`,
-		"-n $N a":                               `--ntasks needs a number from 1 to 1048576, not "$N"`,
-		"-N 3-2 a":                              `--nodes needs a number from 3 to 1048576, not "2"`,
-		"--gres=gpu:-1 a":                       `--gres needs a number from 0 to 1048576, not "-1"`,
-		"-w gpu07 a":                            `"gpu07" is not one of the job's nodes, which are worker-[0-2]`,
-		"--ex a":                                "--ex could be --exact or --exclude",
-		"-y a":                                  `there is no option "-y"`,
-		"-n":                                    "--ntasks needs a value",
-		"-n 2":                                  "no program was given to run",
-		"--multi-prog a":                        "--multi-prog is not supported; a step runs one program, which can choose by SLURM_PROCID",
-	} {
-		_, notes, err := parseSrun(strings.Fields(line), threeWorkers())
-		if err != nil {
-			notes = []string{err.Error()}
-		}
-		if got := strings.Join(notes, "; "); got != want {
-			t.Errorf("%s: got %q, want %q", line, got, want)
-		}
-	}
-}
-
-func TestExports(t *testing.T) {
-	for list, want := range map[string]string{"ALL": "A=1 B=2", "NONE": "", "A=3,all": "A=1 B=2 A=3", "B,C=,D,SLURM_SUBMIT_DIR": "B=2 C="} {
-		if got := strings.Join(exports(list, threeWorkers().Job).Set, " "); got != want {
-			t.Errorf("%s: got %q, want %q", list, got, want)
-		}
 	}
 }
 
@@ -174,10 +118,13 @@ func FuzzCommandLines(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, line string) {
 		args, s := strings.Split(line, " "), threeWorkers()
-		srun, notes, _ := parseSrun(args, s)
+		srun, _ := parseSrun(args, s)
 		ibrun, _ := parseIbrun(args, s.Job)
 		container, _ := parseSingularity(args)
-		programs := [][]string{srun.Argv, ibrun.Argv, container.argv}
+		programs := [][]string{ibrun.Argv, container.argv}
+		if !slices.Contains(args, ":") {
+			programs = append(programs, srun.Argv)
+		}
 		specs, _ := parsePbsdsh(args, s)
 		for _, spec := range specs {
 			programs = append(programs, spec.Argv)
@@ -188,7 +135,7 @@ func FuzzCommandLines(f *testing.F) {
 				t.Errorf("the program gets %q", argv)
 			}
 		}
-		if said := strings.Join(append(notes, container.notes...), ""); strings.ContainsFunc(said, func(r rune) bool { return r < ' ' }) {
+		if said := strings.Join(append(srun.notes, container.notes...), ""); strings.ContainsFunc(said, func(r rune) bool { return r < ' ' }) {
 			t.Errorf("the notes have control characters: %q", said)
 		}
 	})

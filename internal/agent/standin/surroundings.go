@@ -2,7 +2,8 @@ package standin
 
 import (
 	"fmt"
-	"slices"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"mpigpu.dev/mpigpu/internal/agent/batchenv"
@@ -18,7 +19,12 @@ type surroundings struct {
 	readFile func(string) ([]byte, error)
 }
 
-// workers reads a list of hosts, or a file of them if it has a slash.
+var (
+	hostComment  = regexp.MustCompile(`#.*`)
+	repeatedHost = regexp.MustCompile(`[-\w.]+\*[0-9]{1,4}\b`)
+)
+
+// workers reads a list of hosts, or a file of them if it has a slash. It keeps their order and repeats.
 func (s surroundings) workers(list string) ([]int, error) {
 	if strings.Contains(list, "/") {
 		text, err := s.readFile(list)
@@ -27,6 +33,12 @@ func (s surroundings) workers(list string) ([]int, error) {
 		}
 		list = string(text)
 	}
+	// Slurm takes HOST*COUNT for so many mentions, and # for a comment.
+	list = repeatedHost.ReplaceAllStringFunc(hostComment.ReplaceAllString(list, ""), func(item string) string {
+		host, count, _ := strings.Cut(item, "*")
+		n, _ := strconv.Atoi(count) // The pattern allows only a number.
+		return strings.Repeat(host+",", n)
+	})
 	hosts, err := hostlist.Expand(list)
 	if err != nil {
 		return nil, err
@@ -37,9 +49,7 @@ func (s surroundings) workers(list string) ([]int, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains(workers, worker) {
-			workers = append(workers, worker)
-		}
+		workers = append(workers, worker)
 	}
 	return workers, nil
 }

@@ -28,7 +28,9 @@ func (w *worker) batchEnvironment(env []string) ([]string, error) {
 	if env, err = withJobTemp(env, w.plan.Batch); err != nil {
 		return nil, fmt.Errorf("making the folder for $TMPDIR: %w", err)
 	}
-	self := batchenv.Worker{Dir: w.Dir, Index: w.Index, Folder: folder, Temp: environ.Get(env, "TMPDIR"), GPUs: probe.GPUs(env, w.plan.GPUsOf(w.Index).Count)}
+	self := batchenv.Worker{
+		Dir: w.Dir, Index: w.Index, Folder: folder, Temp: environ.Get(env, "TMPDIR"), GPUs: probe.GPUs(env, w.plan.GPUsOf(w.Index).Count), Env: env,
+	}
 	return environ.WithDefaults(env, batchenv.OfWorker(w.plan, self)...), nil
 }
 
