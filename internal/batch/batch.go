@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -97,6 +98,11 @@ func Convert(file io.Reader, options Options) (Result, error) {
 	c.Notes = notes
 	if isManifest(text) {
 		return c.fromMPIJob(text)
+	}
+	if fencedScript.MatchString(text) {
+		// The shell would take the script between the backquotes for one command's output.
+		line := 1 + strings.Count(fencedScript.FindString(text), "\n")
+		return Result{}, note.Errorf(line, "this is a Markdown fence, and no part of a script; remove it and the one that closes it")
 	}
 	return c.fromScript(text)
 }

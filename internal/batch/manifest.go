@@ -2,6 +2,7 @@ package batch
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -11,17 +12,47 @@ import (
 	"mpigpu.dev/mpigpu/internal/batch/request"
 )
 
-// startsAsYAML is true of no script: after any comments come ---, a JSON object, a key, or a template's {{.
-var startsAsYAML = regexp.MustCompile(`^(\s*#.*\n)*\s*(---|%YAML|\{\{|\{\s*["\w]+\s*:|["']?[\w.-]+["']?\s*:\s)`)
+var (
+	// startsAsYAML is true of no script: after any comments come ---, a JSON object, a key, or a template's {{.
+	startsAsYAML = regexp.MustCompile(`^(\s*#.*\n)*\s*(---|%YAML|\{\{|\{\s*["\w]+\s*:|["']?[\w.-]+["']?\s*:\s)`)
+	// apiVersionLine and jobKindLine match whatever pasting has put around those keys: odd spaces, quote marks, line numbers or HTML.
+	apiVersionLine = regexp.MustCompile(lineStart + `apiVersion` + keyEnd + `([\w.-]+/)?v\d`)
+	jobKindLine    = regexp.MustCompile(lineStart + `kind` + keyEnd + `MPI(GPU)?Job`)
+	directiveLine  = regexp.MustCompile(`(?m)^#(SBATCH|PBS)\s`)
+	fencedScript   = regexp.MustCompile("^\\s*(```|~~~)")
+)
 
+const (
+	markup    = `<[^<>\n]*>|&\w+;`
+	lineStart = `(?m)^(` + markup + `|[^\pL#\n])*`
+	keyEnd    = `(` + markup + `|[^\pL\n])*:(` + markup + `|[^\pL\n])*`
+)
+
+// isManifest also knows one that pasting has damaged, which would otherwise wait for nodes and then fail as a script.
 func isManifest(text string) bool {
-	return !strings.HasPrefix(text, "#!") && strings.Contains(text, "kind") && startsAsYAML.MatchString(text)
+	if strings.HasPrefix(text, "#!") {
+		return false
+	}
+	if strings.Contains(text, "kind") && startsAsYAML.MatchString(text) {
+		return true
+	}
+	job := jobKindLine.FindStringIndex(text)
+	at := apiVersionLine.FindStringIndex(text)
+	if at == nil {
+		at = job
+	}
+	if at == nil || directiveLine.MatchString(text[:at[0]]) {
+		return false
+	}
+	// A script may write a manifest with a here-document. One that gives a job to kubectl was copied from a manual.
+	before := text[:at[0]]
+	return !strings.Contains(before, "<<") || job != nil && strings.Contains(before, "kubectl")
 }
 
 func (c *conversion) fromMPIJob(text string) (Result, error) {
 	job, notes, err := mpijob.Convert(text)
 	if err != nil {
-		return Result{}, err
+		return Result{}, explainManifest(text, err)
 	}
 	c.job, c.dialect, c.Notes = *job, v1alpha1.DialectMPIJob, append(c.Notes, notes...)
 	spec := &c.job.Spec
@@ -44,6 +75,14 @@ func (c *conversion) fromMPIJob(text string) (Result, error) {
 		return Result{}, err
 	}
 	return c.finish()
+}
+
+// explainManifest says why a file that does not start as YAML was read as YAML.
+func explainManifest(text string, err error) error {
+	if strings.Contains(text, "<<") && !startsAsYAML.MatchString(text) {
+		return fmt.Errorf("%w. The file has a manifest in it; keep only that, or start the file with #!/bin/bash if it is a script", err)
+	}
+	return err
 }
 
 // adjustMPIJob applies the flags about workers that mean the same as in a script, and refuses the others.

@@ -10,9 +10,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/yaml"
 
 	"mpigpu.dev/mpigpu/internal/delivery"
+	"mpigpu.dev/mpigpu/internal/job/yamlfile"
 	"mpigpu.dev/mpigpu/internal/notify"
 	"mpigpu.dev/mpigpu/internal/queue"
 )
@@ -62,7 +62,8 @@ func Load(path string) (Settings, error) {
 // Parse reads the settings from the text of their file.
 func Parse(data []byte) (Settings, error) {
 	var s Settings
-	if err := yaml.UnmarshalStrict(data, &s); err != nil {
+	file := yamlfile.Reader{AnyCase: true}
+	if err := file.ReadFile(string(data), &s); err != nil {
 		return s, err
 	}
 	if s.APIVersion != apiVersion || s.Kind != kind {

@@ -23,7 +23,7 @@ func TestLoad(t *testing.T) {
 		head + "queue: {backend: Slurm}":                                                 `queue.backend is "Slurm"; set it to Kueue, Volcano or Coscheduling`,
 		head + "queue: {schedulerName: s}":                                               "queue.schedulerName is only for",
 		head + "notifiers: [{name: chat, namespaces: [lab]}]":                            "notifiers[0]: set exactly one of mail and webhook",
-		head + "notifiers: [{name: mail, mail: {password: x}}]":                          `unknown field "password"`,
+		head + "notifiers: [{name: mail, mail: {password: x}}]":                          `line 3: unknown field "notifiers[0].mail.password"`,
 		head + "queue: {backend: Volcano}\nagentDelivery: ImageVolume\nlimits: {concurrentJobs: 1, requestsPerSecond: 5, burst: 9}": "",
 		head + "agentDelivery: imageVolumes":      `agentDelivery is "imageVolumes"; choose Auto, ImageVolume or InitContainer`,
 		head + "limits: {concurrentRequests: -1}": "limits.concurrentRequests is -1; give a number from 1 to 1024",

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
+	"mpigpu.dev/mpigpu/internal/job/yamlfile"
 )
 
 // convertLauncher shares out the launcher's template. What its command needs goes to worker-0, and
@@ -53,7 +54,7 @@ func (c *conversion) noteRest(path string, launcher, worker any) {
 	for f, value := range reflect.ValueOf(launcher).Fields() {
 		if !equality.Semantic.DeepEqual(value.Interface(), reflect.Zero(f.Type).Interface()) &&
 			!equality.Semantic.DeepEqual(value.Interface(), reflect.ValueOf(worker).FieldByIndex(f.Index).Interface()) {
-			c.note(path+"."+jsonName(f), "the Launcher's field %s is ignored: the command runs on worker-0, where the Worker's counts", jsonName(f))
+			c.note(path+"."+yamlfile.FieldName(f), "the Launcher's field %s is ignored: the command runs on worker-0, where the Worker's counts", yamlfile.FieldName(f))
 		}
 	}
 }

@@ -4,7 +4,6 @@ package mpijob
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ const replicaSpecsPath = ".spec.mpiReplicaSpecs"
 
 // conversion is a job in the making.
 type conversion struct {
-	source
+	*source
 
 	from manifest
 	job  v1alpha1.MPIGPUJob
@@ -31,13 +30,12 @@ type conversion struct {
 
 // Convert converts the MPIJob among the YAML or JSON documents of a text.
 func Convert(text string) (*v1alpha1.MPIGPUJob, []note.Note, error) {
-	c := &conversion{source: source{lines: map[string]int{}}}
+	c := &conversion{source: newSource()}
 	node, err := c.find(text)
 	if err != nil {
 		return nil, nil, err
 	}
-	c.lines[""] = node.Line
-	if err := c.read(node, reflect.ValueOf(&c.from).Elem(), ""); err != nil {
+	if err := c.file.Read(node, &c.from); err != nil {
 		return nil, nil, err
 	}
 	for _, step := range []func() error{

@@ -14,6 +14,7 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/job/yamlfile"
 )
 
 // pod is a template with its main container set apart, which leaves the sidecars in Containers.
@@ -146,7 +147,7 @@ func take[T any](field *T) (value T) {
 
 // clearField clears a field by its name in JSON, and reports whether it was set.
 func clearField[T any](of *T, name string) (wasSet bool) {
-	_, value := field(reflect.ValueOf(of).Elem(), name)
+	_, value := yamlfile.Field(reflect.ValueOf(of).Elem(), name)
 	wasSet = !value.IsZero()
 	value.SetZero()
 	return wasSet

@@ -119,7 +119,7 @@ func (c *conversion) first(what string, choices ...choice) (chosen choice) {
 		if chosen.value == "" {
 			chosen = other
 		} else if other.value != "" && other.value != chosen.value {
-			c.note(other.path, "%.100q is ignored: the job has one %s, %.100q of line %d", other.value, what, chosen.value, c.line(chosen.path))
+			c.note(other.path, "%.100q is ignored: the job has one %s, %.100q of line %d", other.value, what, chosen.value, c.file.Line(chosen.path))
 		}
 	}
 	return chosen

@@ -2,7 +2,6 @@ package profile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -12,12 +11,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/batch/request"
 	"mpigpu.dev/mpigpu/internal/batch/source"
+	"mpigpu.dev/mpigpu/internal/job/yamlfile"
 )
 
 const (
@@ -31,113 +29,140 @@ func Read(file io.Reader) (Profile, error) {
 	if err != nil {
 		return Profile{}, err
 	}
-	data, err := yaml.YAMLToJSONStrict([]byte(text))
-	if err != nil {
+	var (
+		p      Profile
+		reader yamlfile.Reader
+	)
+	// Another kind of file is named as such, and not by the first field that a profile lacks.
+	lenient := yamlfile.Reader{Unknown: func(string) {}}
+	if err := lenient.ReadFile(text, &p.TypeMeta); err != nil {
 		return Profile{}, err
 	}
-	var p Profile
-	unknown, err := json.UnmarshalStrict(data, &p)
-	switch {
-	case err != nil:
-		return Profile{}, err
-	case cmp.Or(p.APIVersion, apiVersion) != apiVersion || cmp.Or(p.Kind, kind) != kind:
-		return Profile{}, fmt.Errorf("must have apiVersion: %s and kind: %s", apiVersion, kind)
+	if wrongKind := cmp.Or(p.Kind, kind) != kind; wrongKind || cmp.Or(p.APIVersion, apiVersion) != apiVersion {
+		field := ".apiVersion"
+		if wrongKind {
+			field = ".kind"
+		}
+		return Profile{}, lenient.Errorf(field, "a site profile must have apiVersion: %s and kind: %s", apiVersion, kind)
 	}
-	if err := errors.Join(append(unknown, p.validate())...); err != nil {
+	if err := reader.ReadFile(text, &p); err != nil {
 		return Profile{}, err
+	}
+	if f := p.validate(); f != nil {
+		return Profile{}, reader.Errorf("."+f.field, "%s %s", f.field, f.problem)
 	}
 	return p, nil
 }
 
-func (p Profile) validate() error {
+// fault is what is wrong with a field. Together the two read as a sentence.
+type fault struct{ field, problem string }
+
+func faultAt(field, format string, args ...any) *fault {
+	return &fault{field, fmt.Sprintf(format, args...)}
+}
+
+// under makes a fault's field a part of another. It keeps nil.
+func (f *fault) under(outer string) *fault {
+	if f == nil {
+		return nil
+	}
+	return &fault{outer + "." + f.field, f.problem}
+}
+
+func (p Profile) validate() *fault {
 	if _, found := Find(p.Partitions, p.DefaultPartition); !found && p.DefaultPartition != "" {
-		return fmt.Errorf("defaultPartition: %q is not among the partitions", p.DefaultPartition)
+		return faultAt("defaultPartition", "is %q, which is not among the partitions", p.DefaultPartition)
 	}
 	// A job's mounts may be of the volumes that every job has.
-	traits := func(t Traits) error { return t.validate(p.Volumes) }
-	return errors.Join(
+	traits := func(t Traits) *fault { return t.validate(p.Volumes) }
+	return cmp.Or(
 		traits(p.Traits),
-		validateEach("partitions", p.Partitions, func(partition Partition) error { return cmp.Or(partition.validate(), traits(partition.Traits)) }),
+		validateEach("partitions", p.Partitions, func(partition Partition) *fault { return cmp.Or(partition.validate(), traits(partition.Traits)) }),
 		validateEach("gpuTypes", p.GPUTypes, traits),
 		validateEach("constraints", p.Constraints, traits),
 		validateEach("modules", p.Modules, traits),
-		p.validateStorage(),
+		validateWorkspace(p.Workspace).under("workspace"),
+		p.Home.validate().under("home"),
 	)
 }
 
-func validateEach[T any](field string, entries map[string]T, validate func(T) error) error {
+func validateEach[T any](field string, entries map[string]T, validate func(T) *fault) *fault {
 	seen := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		err := validate(entries[name])
 		if name == "" || seen[strings.ToLower(name)] {
-			err = errors.New("needs a name of its own; letter case does not count")
+			return faultAt(field+"."+name, "needs a name of its own; letter case does not count")
 		}
-		if err != nil {
-			return fmt.Errorf("%s[%q]: %w", field, name, err)
+		if f := validate(entries[name]); f != nil {
+			return f.under(field + "." + name)
 		}
 		seen[strings.ToLower(name)] = true
 	}
 	return nil
 }
 
-func (p Partition) validate() error {
+func (p Partition) validate() *fault {
 	switch {
 	case p.GPUsPerNode != nil && (*p.GPUsPerNode < 0 || *p.GPUsPerNode > request.MaxPerNode):
-		return fmt.Errorf("gpusPerNode must be from 0 to %d", request.MaxPerNode)
+		return faultAt("gpusPerNode", "must be from 0 to %d", request.MaxPerNode)
 	case p.CoresPerNode < 0:
-		return errors.New("coresPerNode cannot be negative")
+		return faultAt("coresPerNode", "cannot be negative")
 	case p.Walltime != nil:
 		if err := request.CheckWalltime(p.Walltime.Duration); err != nil {
-			return fmt.Errorf("walltime %w", err)
+			return faultAt("walltime", "%v", err)
 		}
 	}
 	return nil
 }
 
-func (t Traits) validate(common []corev1.Volume) error {
-	for _, mount := range t.VolumeMounts {
-		if !slices.ContainsFunc(slices.Concat(t.Volumes, common), func(v corev1.Volume) bool { return v.Name == mount.Name }) {
-			return fmt.Errorf("volumeMounts: there is no volume %q, here or at the top", mount.Name)
+func (t Traits) validate(common []corev1.Volume) *fault {
+	named := map[string]bool{}
+	for _, volume := range t.Volumes {
+		named[volume.Name] = true
+	}
+	for i, mount := range t.VolumeMounts {
+		if !named[mount.Name] && !slices.ContainsFunc(common, func(v corev1.Volume) bool { return v.Name == mount.Name }) {
+			return faultAt(fmt.Sprintf("volumeMounts[%d]", i), "cannot be mounted: there is no volume %q, here or at the top", mount.Name)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.NodeSelector)) {
-		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(t.NodeSelector[key])...); len(faults) > 0 {
-			return fmt.Errorf("nodeSelector[%q]: %s", key, faults[0])
+		if len(validation.IsQualifiedName(key)) > 0 || len(validation.IsValidLabelValue(t.NodeSelector[key])) > 0 {
+			return faultAt("nodeSelector."+key, "is not a node's label; write one as kubectl get nodes --show-labels lists it, such as example.org/pool: fast")
 		}
 	}
-	if faults := validation.IsDNS1123Subdomain(t.Queue); t.Queue != "" && len(faults) > 0 {
-		return fmt.Errorf("queue: %s", faults[0])
+	if t.Queue != "" && len(validation.IsDNS1123Subdomain(t.Queue)) > 0 {
+		return faultAt("queue", "is %q, but a queue's name has only lower-case letters, digits, hyphens and dots", t.Queue)
 	}
 	return nil
 }
 
-func (p Profile) validateStorage() error {
-	workspace := p.Workspace
-	if workspace.ClaimName != "" && (workspace.Size != nil || workspace.StorageClassName != "") {
-		return errors.New("workspace: claimName names a claim that exists, and size and storageClassName describe a new one; remove one or the other")
-	}
-	if workspace.Name != "" {
-		return errors.New("workspace: name would put all users' files in one folder; remove it, and each user's folder gets a workspace of its own")
-	}
-	if !slices.Contains([]v1alpha1.WorkspaceMode{"", v1alpha1.WorkspaceShared, v1alpha1.WorkspaceExported, v1alpha1.WorkspaceCopied}, workspace.Mode) {
-		return errors.New("workspace: mode must be Shared or Exported")
-	}
-	err := validateFolder("workspace", workspace.SubPath, workspace.MountPath)
+func validateWorkspace(w v1alpha1.Workspace) *fault {
 	switch {
-	case err != nil || p.Home == nil:
-		return err
-	case p.Home.ClaimName == "":
-		return errors.New("home: claimName is required")
+	case w.ClaimName != "" && (w.Size != nil || w.StorageClassName != ""):
+		return faultAt("claimName", "names a claim that exists, and size and storageClassName describe a new one; remove one or the other")
+	case w.Name != "":
+		return faultAt("name", "would put all users' files in one folder; remove it, and each user's folder gets a workspace of its own")
+	case !slices.Contains([]v1alpha1.WorkspaceMode{"", v1alpha1.WorkspaceShared, v1alpha1.WorkspaceExported, v1alpha1.WorkspaceCopied}, w.Mode):
+		return faultAt("mode", "must be Shared or Exported")
 	}
-	return validateFolder("home", p.Home.SubPath, p.Home.MountPath)
+	return validateFolder(w.SubPath, w.MountPath)
 }
 
-func validateFolder(field, subPath, mountPath string) error {
+func (h *Home) validate() *fault {
+	switch {
+	case h == nil:
+		return nil
+	case h.ClaimName == "":
+		return faultAt("claimName", "is required")
+	}
+	return validateFolder(h.SubPath, h.MountPath)
+}
+
+func validateFolder(subPath, mountPath string) *fault {
 	switch {
 	case path.IsAbs(subPath) || slices.Contains(strings.Split(subPath, "/"), ".."):
-		return fmt.Errorf("%s: subPath must be relative, and have no .. in it", field)
+		return faultAt("subPath", "must be relative, and have no .. in it")
 	case mountPath != "" && (!path.IsAbs(mountPath) || path.Clean(mountPath) == "/"):
-		return fmt.Errorf("%s: mountPath must be an absolute path below /", field)
+		return faultAt("mountPath", "must be an absolute path below /")
 	}
 	return nil
 }
