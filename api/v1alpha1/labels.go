@@ -61,6 +61,10 @@ const (
 	LabelArrayIndex = "mpigpu.dev/array-index"
 )
 
+// AnnotationCPUs has the number of CPUs that a script is told each worker has, for each group, joined
+// by commas. The plugin sets it where the workers request fewer than a scheduler would allocate.
+const AnnotationCPUs = "mpigpu.dev/cpus"
+
 // AnnotationTask describes a task's place in its array, as JSON.
 const AnnotationTask = "mpigpu.dev/task"
 

@@ -25,7 +25,11 @@ rules:
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
   verbs: [get]
-# The values of --export go in a Secret, which is deleted with its job.
+# A script requests no more CPUs than the namespace allows.
+- apiGroups: [""]
+  resources: [resourcequotas, limitranges]
+  verbs: [list]
+# The values of exported variables go in a Secret, which is deleted with its job.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [create]

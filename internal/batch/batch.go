@@ -35,6 +35,11 @@ type Options struct {
 	User string
 	// LookupEnv finds the submitter's variables that a header names without a value. It may be nil.
 	LookupEnv func(name string) (string, bool)
+	// ForSubmit says that the job is made to be submitted at once, and not to be kept. Only such a job gets
+	// the submitter's variables that its script names.
+	ForSubmit bool
+	// ListNodes names the cluster's nodes, if it can. It may be nil.
+	ListNodes func() (names []string, ok bool)
 	// Workspace gives one also to a job that is not from a script, and so may need none.
 	Workspace bool
 	// SubmitDir is the absolute path of the folder that a workspace would stand for, if there is such a folder.
@@ -54,6 +59,9 @@ type Result struct {
 	// Exported has the values that come from the submitter's environment or command line, by name. They
 	// may be passwords, so the job does not have them: see TakeSecret.
 	Exported map[string]string
+	// CPUs has, for each group of a script's workers, the number that a scheduler would allocate to each worker, or
+	// 0 where the profile decides. The job requests only those that its directives count: see package cpus.
+	CPUs []int64
 }
 
 // Spec is that of the job, or of the array's tasks.

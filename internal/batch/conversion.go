@@ -40,7 +40,10 @@ type conversion struct {
 	tasks int64
 	// modules are those that the script loads.
 	modules []module
-	// exported becomes Result.Exported.
+	// setsThreads says that some worker has the threadVariables.
+	setsThreads bool
+	// cpus becomes Result.CPUs, and exported Result.Exported.
+	cpus     []int64
 	exported map[string]string
 	job      v1alpha1.MPIGPUJob
 }
@@ -119,12 +122,12 @@ func (c *conversion) finish() (Result, error) {
 	spec := &c.job.Spec
 	c.setTiming()
 	c.setWorkspace()
-	for _, step := range []func() error{c.setFiles, c.setVariables, c.setMail, c.checkArgs} {
+	for _, step := range []func() error{c.setFiles, c.setVariables, c.exportNamed, c.checkHosts, c.setMail, c.checkArgs} {
 		if err := step(); err != nil {
 			return Result{}, err
 		}
 	}
-	result := Result{Singleton: c.After.Value.Singleton, Exported: c.exported}
+	result := Result{Singleton: c.After.Value.Singleton, Exported: c.exported, CPUs: c.cpus}
 	if c.Image != "" {
 		spec.Image = c.Image
 		for i := range spec.Groups {

@@ -62,7 +62,9 @@ func TestTheProfilesInTheDocs(t *testing.T) {
 	if diff := cmp.Diff(read(t, "examples/batch/profile.yaml"), shown[0]); diff != "" {
 		t.Errorf("(-file +shown):\n%s", diff)
 	}
-	if _, err := profile.Read(strings.NewReader("apiVersion: config.mpigpu.dev/v1alpha1\nkind: SiteProfile\n" + shown[1])); err != nil {
-		t.Error(err)
+	for _, text := range shown[1:] {
+		if _, err := profile.Read(strings.NewReader(text)); err != nil {
+			t.Error(err)
+		}
 	}
 }

@@ -60,7 +60,7 @@ func Flags() []Flag {
 		{"stdout", "", "", "`file` for the job's output, with patterns such as %j (sbatch's --output)"},
 		{"error", "e", "", "`file` for the job's errors"},
 		{"open-mode", "", "", "the `mode` append keeps what the output files already hold, and truncate empties them"},
-		{"export", "", "", "`variables` for the job, as NAME or NAME=value, joined by commas; the values go in a Secret"},
+		{"export", "", "", "`variables` for the job, as NAME or NAME=value, joined by commas, or ALL or NONE; the values go in a Secret"},
 		{"mail-type", "", "", "when to send mail: `events` such as BEGIN,END,FAIL"},
 		{"mail-user", "", "", "the `addresses` that mail goes to"},
 		{"resource-list", "l", "", "PBS `resources`, such as select=2:ngpus=1,walltime=1:00:00"},

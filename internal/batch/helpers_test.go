@@ -25,6 +25,11 @@ type example struct {
 	flags string
 	// profile has the fields of one.
 	profile, submitDir string
+	// forSubmit converts as submit does, and nodes are the cluster's, if they are known.
+	forSubmit bool
+	nodes     []string
+	// environment has the submitter's variables, as NAME=value, besides MINE=mine.
+	environment []string
 
 	// spec and array have fields of the job's and the array's spec, in YAML. A null one is absent.
 	spec, array string
@@ -50,9 +55,18 @@ func (all examples) under(prefix string) examples {
 
 func (e example) convert(t *testing.T) (batch.Result, error) {
 	t.Helper()
-	options := batch.Options{FileName: "jobs/My Job.sh", User: "ada", SubmitDir: e.submitDir, LookupEnv: func(name string) (string, bool) {
+	options := batch.Options{FileName: "jobs/My Job.sh", User: "ada", SubmitDir: e.submitDir, ForSubmit: e.forSubmit}
+	options.LookupEnv = func(name string) (string, bool) {
+		for _, variable := range e.environment {
+			if value, found := strings.CutPrefix(variable, name+"="); found {
+				return value, true
+			}
+		}
 		return "mine", name == "MINE"
-	}}
+	}
+	if e.nodes != nil {
+		options.ListNodes = func() ([]string, bool) { return slices.Clone(e.nodes), true }
+	}
 	for flag := range strings.FieldsSeq(e.flags) {
 		name, value, _ := strings.Cut(flag, "=")
 		if name == "image" {

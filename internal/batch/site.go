@@ -7,7 +7,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
+	"mpigpu.dev/mpigpu/api/v1alpha1"
+	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/batch/profile"
 	"mpigpu.dev/mpigpu/internal/batch/request"
 )
@@ -104,7 +107,7 @@ func (c *conversion) traitsOfModules() profile.Traits {
 }
 
 // setTraits sets what all workers have alike.
-func (c *conversion) setTraits(traits profile.Traits) {
+func (c *conversion) setTraits(traits profile.Traits) (err error) {
 	spec := &c.job.Spec
 	if home := c.Profile.Home; home != nil {
 		traits = home.Traits(c.User).With(traits)
@@ -112,6 +115,12 @@ func (c *conversion) setTraits(traits profile.Traits) {
 	spec.ImagePullSecrets, spec.Setup = traits.ImagePullSecrets, traits.Setup
 	spec.Env, spec.Volumes, spec.VolumeMounts = traits.Env, traits.Volumes, traits.VolumeMounts
 	spec.Queue, spec.PriorityClassName = traits.Queue, traits.PriorityClassName
+	network := traits.Network
+	spec.Network = v1alpha1.Network{HostNetwork: ptr.Deref(network.HostNetwork, false), Interface: network.Interface, Policy: network.Policy}
+	if spec.Launcher.Pod, err = traits.LauncherPatch(); err != nil {
+		return note.Errorf(0, "the site profile's patches in launcher.pod cannot be combined for this job: %v", err)
+	}
+	return nil
 }
 
 func (c *conversion) noteAccounting() {

@@ -112,9 +112,9 @@ var slurmExamples = examples{
 	"a delay":       {header: "-d after:1+10", refusal: "a delay"},
 	"no job":        {header: "-d afterok:", refusal: "the IDs or names of jobs"},
 
-	"required hosts":  {header: "-w GPU[08-09] -x gpu10 --exclusive", spec: "nodes: 2, placement: {hosts: [gpu08, gpu09], excludeHosts: [gpu10], spread: Require, exclusive: true}", notes: []string{"only the GPUs that it asks for"}},
-	"candidate hosts": {header: "-N 2 -w a,b,c", spec: "nodes: 2, placement: {hosts: [a, b, c]}"},
-	"too few hosts":   {header: "-N 3 -w a", spec: "groups: [{name: group-0, nodes: 1, ranksPerNode: 1, gpusPerNode: 0, placement: {hosts: [a]}}, {name: group-1, nodes: 2, ranksPerNode: 1, gpusPerNode: 0}]"},
+	"required hosts":  {header: "-w GPU[08-09] -x gpu10 --exclusive", nodes: []string{"gpu08", "gpu09"}, spec: "nodes: 2, placement: {hosts: [gpu08, gpu09], excludeHosts: [gpu10], spread: Require, exclusive: true}", notes: []string{"only the GPUs that it asks for"}},
+	"candidate hosts": {header: "-N 2 -w a,b,c", nodes: []string{"a", "b", "c"}, spec: "nodes: 2, placement: {hosts: [a, b, c]}"},
+	"too few hosts":   {header: "-N 3 -w a", nodes: []string{"a", "b"}, spec: "groups: [{name: group-0, nodes: 1, ranksPerNode: 1, gpusPerNode: 0, placement: {hosts: [a]}}, {name: group-1, nodes: 2, ranksPerNode: 1, gpusPerNode: 0}]"},
 	"a banned host":   {header: "-w a,b -x b", refusal: "excludes b"},
 	"a huge range":    {header: "-x n[1-99999999999]", refusal: "more than 4096 hosts"},
 
@@ -122,7 +122,7 @@ var slurmExamples = examples{
 	"another's folders": {header: "-D /home/me -o /dev/null", spec: "workingDir: /home/me", notes: []string{"--chdir=/home/me: is outside"}},
 	"variables": {
 		header: `--export="ALL,A=$(HOME) $$,B='1,2',C=$HOME,D=,MINE,OTHER"`,
-		env:    []string{"A=$$(HOME) $$$$", "B=1,2", "C=$HOME", "D=", "MINE=secret:mine", "OTHER", "ALL"}, notes: []string{"whole environment", "OTHER is not set"},
+		env:    []string{"A=$$(HOME) $$$$", "B=1,2", "C=$HOME", "D=", "MINE=secret:mine", "OTHER", "ALL"}, notes: []string{"only submit passes", "OTHER is not set"},
 	},
 	"variables of a flag": {flags: "export=A=$(B),C=", profile: "env: [{name: A, value: site}]", header: "-N 1", env: []string{"A=secret:$(B)", "C=secret:"}},
 	"the folder's own path": {

@@ -18,7 +18,7 @@ func TestTheAPIServerTakesEveryJob(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	for _, all := range []examples{slurmExamples, pbsExamples, flagExamples, siteExamples, optionExamples} {
+	for _, all := range []examples{slurmExamples, pbsExamples, flagExamples, siteExamples, optionExamples, fabricExamples, hostExamples} {
 		for name, e := range all {
 			if e.refusal != "" {
 				continue

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
+	"mpigpu.dev/mpigpu/internal/batch/profile"
 	"mpigpu.dev/mpigpu/internal/batch/request"
 	"mpigpu.dev/mpigpu/internal/batch/slurm"
 	"mpigpu.dev/mpigpu/internal/contract"
@@ -47,9 +47,6 @@ func (c *conversion) setVariables() error {
 			known("PBS_WALLTIME", number(int64(walltime.Seconds())))
 		}
 	}
-	if c.Export.Value == request.ExportAll {
-		c.Notef(c.Export.By, "your whole environment is not copied, as the job has its image's; name the variables that it needs")
-	}
 	for _, list := range c.Variables {
 		for _, v := range list.Value {
 			found := !v.Inherit
@@ -77,28 +74,25 @@ func (c *conversion) setVariables() error {
 // threadVariables are what PBS sets to a chunk's ompthreads.
 var threadVariables = []string{"OMP_NUM_THREADS", "NCPUS"}
 
-// setThreads sets them in the job if all workers agree, and otherwise in each group.
-func (c *conversion) setThreads(runs []run) {
-	if !slices.ContainsFunc(runs, func(r run) bool { return r.Threads != runs[0].Threads }) {
-		for _, name := range threadVariables {
-			if runs[0].Threads > 0 {
-				c.setVariable(name, number(runs[0].Threads))
-			}
-		}
-		return
+// threads returns what sets them for one run of workers: the job's variables if all runs agree, and otherwise a patch.
+func (c *conversion) threads(r run, runs []run) (traits profile.Traits) {
+	if r.Threads == 0 {
+		return traits
 	}
-	for i, r := range runs {
-		var env []string
-		for _, name := range threadVariables {
-			if r.Threads > 0 && !c.userSets(name) {
-				env = append(env, fmt.Sprintf(`{"name":%q,"value":"%d"}`, name, r.Threads))
-			}
-		}
-		if env != nil {
-			patch := fmt.Appendf(nil, `{"spec":{"containers":[{"name":%q,"env":[%s]}]}}`, v1alpha1.RoleWorker, strings.Join(env, ","))
-			c.job.Spec.Groups[i].Pod = &runtime.RawExtension{Raw: patch}
+	c.setsThreads = true
+	alike := !slices.ContainsFunc(runs, func(other run) bool { return other.Threads != r.Threads })
+	var env []string
+	for _, name := range threadVariables {
+		if alike {
+			traits.Env = append(traits.Env, literal(name, number(r.Threads)))
+		} else if !c.userSets(name) {
+			env = append(env, fmt.Sprintf(`{"name":%q,"value":"%d"}`, name, r.Threads))
 		}
 	}
+	if env != nil {
+		traits.Worker.Pod = profile.WorkerContainerPatch(`"env":[` + strings.Join(env, ",") + "]")
+	}
+	return traits
 }
 
 func (c *conversion) userSets(name string) bool {

@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
+	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/batch/profile"
 	"mpigpu.dev/mpigpu/internal/batch/request"
 )
@@ -29,8 +29,9 @@ func (c *conversion) setWorkers() error {
 	partition := c.partition()
 	shape, err := c.Shape(request.Site{
 		GPUs: int64(ptr.Deref(partition.GPUsPerNode, 0)), KnowsGPUs: partition.GPUsPerNode != nil,
-		Cores:    int64(partition.CoresPerNode),
-		Manifest: !c.isScript && !c.Chunks.IsSet(),
+		Cores:          int64(partition.CoresPerNode),
+		Manifest:       !c.isScript && !c.Chunks.IsSet(),
+		CPUForEachTask: c.isScript && c.ForSubmit, RanksFromCPUs: c.Profile.RanksFromNCPUs,
 	})
 	if err != nil {
 		return err
@@ -45,12 +46,20 @@ func (c *conversion) setWorkers() error {
 	for i, r := range runs {
 		own := c.traitsOfChunk(r.Worker)
 		ofAll = ofAll.With(own)
-		group := c.group(r, ofJob.With(own).With(ofModules), shape.Candidates)
+		traits := ofJob.With(own).With(ofModules).With(c.threads(r, runs))
+		group := c.group(r, traits, shape.Candidates)
+		if group.Pod, err = traits.WorkerPatch(); err != nil {
+			return note.Errorf(0, "the site profile's patches in worker.pod cannot be combined for this job: %v", err)
+		}
+		if c.isScript {
+			c.cpus = append(c.cpus, c.allocatedCPUs(r.Worker, traits.Resources))
+		}
 		group.Name = fmt.Sprintf("group-%d", i)
 		spec.Groups = append(spec.Groups, group)
 	}
-	c.setTraits(ofAll.With(ofModules))
-	c.setThreads(runs)
+	if err := c.setTraits(ofAll.With(ofModules).With(c.threads(runs[0], runs))); err != nil {
+		return err
+	}
 	simplify(spec)
 	if shape.Ranks > 0 {
 		spec.Ranks = new(int32(shape.Ranks))
@@ -100,7 +109,7 @@ func (c *conversion) group(r run, traits profile.Traits, candidates []string) v1
 	}
 	if c.Place.Value == request.Scatter || len(r.hosts) > 1 {
 		placement.Spread = v1alpha1.SpreadRequire
-	} else if c.Place.Value == request.Free {
+	} else if c.Place.Value == request.Free && !ptr.Deref(traits.Network.HostNetwork, false) {
 		placement.Spread = v1alpha1.SpreadNone
 	}
 	var gpu v1alpha1.GPU
@@ -113,27 +122,8 @@ func (c *conversion) group(r run, traits profile.Traits, candidates []string) v1
 	}
 	return v1alpha1.Group{
 		Nodes: &r.count, GPUsPerNode: new(int32(r.GPUs)), RanksPerNode: new(int32(r.Ranks)),
-		Image: traits.Image, Resources: new(resources(r.Worker, c.Disk.Value)), GPU: &gpu, Placement: &placement,
+		Image: traits.Image, Resources: new(c.resources(r.Worker, traits.Resources)), GPU: &gpu, Placement: &placement,
 	}
-}
-
-// resources limits memory, as schedulers do. A limit on CPUs would throttle ranks that poll.
-func resources(w request.Worker, disk int64) corev1.ResourceRequirements {
-	var r corev1.ResourceRequirements
-	add := func(list *corev1.ResourceList, name corev1.ResourceName, amount int64, format resource.Format) {
-		if amount == 0 {
-			return
-		}
-		if *list == nil {
-			*list = corev1.ResourceList{}
-		}
-		(*list)[name] = *resource.NewQuantity(amount, format)
-	}
-	add(&r.Requests, corev1.ResourceCPU, w.CPUs, resource.DecimalSI)
-	add(&r.Requests, corev1.ResourceEphemeralStorage, disk, resource.BinarySI)
-	add(&r.Requests, corev1.ResourceMemory, w.Memory, resource.BinarySI)
-	add(&r.Limits, corev1.ResourceMemory, w.Memory, resource.BinarySI)
-	return r
 }
 
 // simplify writes once, in the job, what all groups have in common. A lone group disappears.
@@ -147,6 +137,12 @@ func simplify(spec *v1alpha1.MPIGPUJobSpec) {
 	hoist(spec.Groups, &spec.Resources, func(g *v1alpha1.Group) **corev1.ResourceRequirements { return &g.Resources })
 	hoist(spec.Groups, &spec.GPU, func(g *v1alpha1.Group) **v1alpha1.GPU { return &g.GPU })
 	hoist(spec.Groups, &spec.Placement, func(g *v1alpha1.Group) **v1alpha1.Placement { return &g.Placement })
+	if first := spec.Groups[0].Pod; !slices.ContainsFunc(spec.Groups, func(g v1alpha1.Group) bool { return !reflect.DeepEqual(g.Pod, first) }) {
+		spec.Worker.Pod = first
+		for i := range spec.Groups {
+			spec.Groups[i].Pod = nil
+		}
+	}
 	if only := spec.Groups[0]; len(spec.Groups) == 1 {
 		spec.Nodes, spec.GPUsPerNode, spec.RanksPerNode, spec.Groups = only.Nodes, only.GPUsPerNode, only.RanksPerNode, nil
 	}

@@ -67,6 +67,9 @@ func (a *app) prepare(ctx context.Context, c *jobclient.Client, flags *jobFlags,
 	}
 	c.Namespace = cmp.Or(namespace, c.Namespace)
 	s.Sign(c.Namespace, options.User, folder)
+	if err := c.RequestCPUs(ctx, s, result.CPUs); err != nil {
+		return nil, err
+	}
 	return s, c.Resolve(ctx, s)
 }
 

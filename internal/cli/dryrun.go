@@ -45,7 +45,7 @@ func (a *app) rehearse(ctx context.Context, mode dryRun, flags *jobFlags, format
 	if err != nil && mode == dryRunServer {
 		return err
 	} else if err != nil {
-		a.progress.Note(fmt.Sprintf("note: this leaves out the cluster's site profile and its jobs: %v", jobclient.Explain(err)))
+		a.progress.Note(fmt.Sprintf("note: this leaves out the cluster's site profile, its nodes and its jobs: %v", jobclient.Explain(err)))
 		c = nil
 	}
 	s, err := a.prepare(ctx, c, flags, convert)

@@ -22,6 +22,8 @@ type jobFlags struct {
 	overrides            []batch.Override
 	// attended says that the command stays with the job, and ends it at Ctrl-C.
 	attended bool
+	// forSubmit says that the command is submit.
+	forSubmit bool
 }
 
 // register adds them to a command, except those that are named.
@@ -77,6 +79,10 @@ func (f *jobFlags) outputFile(value string) error {
 // options has the profile of --profile, or else the cluster's if there is a client.
 func (f *jobFlags) options(ctx context.Context, c *jobclient.Client) (batch.Options, error) {
 	options := batch.Options{Overrides: f.overrides, Image: f.image, User: userName(), LookupEnv: os.LookupEnv, Workspace: f.send != ""}
+	options.ForSubmit = f.forSubmit
+	if c != nil {
+		options.ListNodes = func() ([]string, bool) { return c.NodeNames(ctx) }
+	}
 	var err error
 	if f.profile != "" {
 		options.Profile, err = readProfile(f.profile)

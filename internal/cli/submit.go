@@ -21,7 +21,7 @@ type submitOptions struct {
 }
 
 func (a *app) submitCommand() *cobra.Command {
-	var o submitOptions
+	o := submitOptions{jobFlags: jobFlags{forSubmit: true}}
 	cmd := &cobra.Command{
 		Use:     "submit FILE [ARGS...]",
 		Aliases: []string{"sbatch", "qsub"},
@@ -34,6 +34,9 @@ names one, and otherwise the job's output file.
 
 All your jobs from one folder, that of --send or else the current one, work in one
 workspace. So a job sees what earlier ones wrote, for as long as one of them exists.
+
+A Slurm script, or a PBS script with -V, gets those of your variables that it names,
+except those that describe this machine. --export=NONE stops that.
 
 ` + scriptArgsHelp,
 		Example: `  kubectl mpigpu submit job.sh --image example/solver:1 --send . --wait

@@ -74,7 +74,7 @@ func knownKinds() meta.RESTMapper {
 		name := strings.ToLower(kind) // Add would guess "arraies".
 		mapper.AddSpecific(v1alpha1.GroupVersion.WithKind(kind), v1alpha1.GroupVersion.WithResource(name+"s"), v1alpha1.GroupVersion.WithResource(name), meta.RESTScopeNamespace)
 	}
-	for _, kind := range []string{"Pod", "ConfigMap", "Secret", "PersistentVolumeClaim", "Event"} {
+	for _, kind := range []string{"Pod", "ConfigMap", "Secret", "PersistentVolumeClaim", "Event", "ResourceQuota", "LimitRange"} {
 		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
 	for _, kind := range []string{"Node", "Namespace"} {

@@ -95,7 +95,7 @@ func (c *Client) createSecret(ctx context.Context, s *Submission, options ...cli
 	secret.Namespace, secret.Immutable = owner.GetNamespace(), new(true)
 	secret.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: s.Kind(), Name: owner.GetName(), UID: owner.GetUID()}}
 	if err := c.Create(ctx, secret, options...); err != nil {
-		return fmt.Errorf("creating the Secret for the exported variables: %w", err)
+		return fmt.Errorf("creating the Secret for the exported variables, which --export=NONE does without: %w", err)
 	}
 	return nil
 }

@@ -3,6 +3,9 @@ package plan
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,13 +41,26 @@ func (p *Plan) batch() *contract.Batch {
 		User:    p.Job.Labels[v1alpha1.LabelUser],
 		Append:  spec.OpenMode == v1alpha1.OpenAppend,
 	}
-	for _, w := range p.Workers {
-		asked := w.Group.Resources
-		b.CPUs = append(b.CPUs, int(cmp.Or(asked.Requests.Cpu().Value(), asked.Limits.Cpu().Value())))
+	for i, group := range p.Groups {
+		cpus := cmp.Or(p.allocatedCPUs(i), group.Resources.Requests.Cpu().Value(), group.Resources.Limits.Cpu().Value())
+		b.CPUs = append(b.CPUs, slices.Repeat([]int{int(cpus)}, group.Nodes)...)
 	}
 	fields := contract.FileFields{JobID: b.JobID, JobName: b.JobName, User: b.User, Host: contract.Hostname(0), Task: p.Task()}
 	b.Stdout, b.Stderr = fields.Fill(spec.Stdout), fields.Fill(spec.Stderr)
 	return b
+}
+
+// allocatedCPUs is a group's number in v1alpha1.AnnotationCPUs, or 0.
+func (p *Plan) allocatedCPUs(group int) int64 {
+	counts := strings.Split(p.Job.Annotations[v1alpha1.AnnotationCPUs], ",")
+	if len(counts) != len(p.Groups) {
+		return 0
+	}
+	cpus, err := strconv.ParseUint(counts[group], 10, 16)
+	if err != nil {
+		return 0
+	}
+	return int64(cpus)
 }
 
 func (p *Plan) warning() *contract.Warning {

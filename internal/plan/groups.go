@@ -36,8 +36,8 @@ type Patch struct {
 	Pod   *runtime.RawExtension
 }
 
-// groupsOf takes a job without groups for one with a single group.
-func groupsOf(spec *v1alpha1.MPIGPUJobSpec) []Group {
+// GroupsOf takes a job without groups for one with a single group.
+func GroupsOf(spec *v1alpha1.MPIGPUJobSpec) []Group {
 	written := spec.Groups
 	if len(written) == 0 {
 		written = []v1alpha1.Group{{Nodes: spec.Nodes, GPUsPerNode: spec.GPUsPerNode, RanksPerNode: spec.RanksPerNode}}

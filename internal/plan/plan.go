@@ -69,7 +69,7 @@ func For(job *v1alpha1.MPIGPUJob) *Plan {
 		Job:          job,
 		Attempt:      attempt,
 		Names:        namesFor(job, attempt),
-		Groups:       groupsOf(spec),
+		Groups:       GroupsOf(spec),
 		Network:      networkOf(job),
 		Script:       unixText(spec.Script),
 		Setup:        unixText(spec.Setup),

@@ -72,7 +72,7 @@ func MadeForJob(claim metav1.Object) bool {
 
 // WorkersOf returns how many workers a job of this spec has.
 func WorkersOf(spec *v1alpha1.MPIGPUJobSpec) (workers int) {
-	for _, group := range groupsOf(spec) {
+	for _, group := range GroupsOf(spec) {
 		workers += group.Nodes
 	}
 	return workers

@@ -117,6 +117,13 @@ func (w Waiter) needs(nodes []*corev1.Node) []need {
 	return needs
 }
 
+// FitsOn reports whether the job would fit on these nodes if it had them to itself.
+func (w Waiter) FitsOn(nodes []*corev1.Node) bool {
+	whole, _ := capacities(nodes, nil)
+	_, short := seat(w.needs(nodes), whole, terms{})
+	return short == nil
+}
+
 func capacities(nodes []*corev1.Node, holding []*corev1.Pod) (whole, free capacity) {
 	whole, free = capacity{}, capacity{}
 	for _, node := range nodes {

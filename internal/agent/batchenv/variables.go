@@ -58,6 +58,9 @@ func OfWorker(plan contract.Plan, w Worker) Vars {
 		return v
 	}
 	v.Text(User(plan), "USER", "LOGNAME")
+	if !plan.Interactive {
+		v.Text("xterm", "TERM") // A script inherits one from its submitter's terminal, and clear and tput fail without it.
+	}
 	if len(w.GPUs) > 0 {
 		v.Text(strings.Join(w.GPUs, ","), "CUDA_VISIBLE_DEVICES")
 	}

@@ -20,10 +20,9 @@ func resource(r *request.Request, s request.Setting, name string) error {
 	case "walltime", "max_walltime":
 		return request.Parse(r, &r.Walltime, s, walltime)
 	case "ncpus":
-		r.Notef(s, forWholeJob)
 		return r.SetAmount(&r.CPUs, s, request.PerJob, request.Count)
 	case "ngpus", "gpus":
-		r.Notef(s, forWholeJob)
+		r.Notef(s, "taken as the whole job's, and adds no ranks; to say what each node has, use -l select")
 		count, err := request.Count(s.Value)
 		if err != nil {
 			return err
@@ -54,8 +53,6 @@ func resource(r *request.Request, s request.Setting, name string) error {
 	}
 	return nil
 }
-
-const forWholeJob = "taken as the whole job's, and adds no ranks; to say what each node has, use -l select"
 
 // siteResource is the name under which a profile lists it.
 func siteResource(name, value string) string {

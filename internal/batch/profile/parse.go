@@ -132,7 +132,7 @@ func (t Traits) validate(common []corev1.Volume) *fault {
 	if t.Queue != "" && len(validation.IsDNS1123Subdomain(t.Queue)) > 0 {
 		return faultAt("queue", "is %q, but a queue's name has only lower-case letters, digits, hyphens and dots", t.Queue)
 	}
-	return nil
+	return t.Fabric.validate()
 }
 
 func validateWorkspace(w v1alpha1.Workspace) *fault {

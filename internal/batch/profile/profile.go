@@ -35,6 +35,8 @@ type Profile struct {
 	// Workspace is that of every script: a claim that all nodes share, or the class and size of a job's own.
 	Workspace v1alpha1.Workspace `json:"workspace,omitzero"`
 	Home      *Home              `json:"home,omitempty"`
+	// RanksFromNCPUs has PBS's -l ncpus=N make a job of N ranks, as at sites that size jobs by it.
+	RanksFromNCPUs bool `json:"ranksFromNCPUs,omitempty"`
 	// MailNotifier is the notifier that mail directives use. The default is mail.
 	MailNotifier string `json:"mailNotifier,omitempty"`
 }
@@ -53,6 +55,8 @@ type Traits struct {
 	GPUResource       string                        `json:"gpuResource,omitempty"`
 	Queue             string                        `json:"queue,omitempty"`
 	PriorityClassName string                        `json:"priorityClassName,omitempty"`
+
+	Fabric `json:",inline"`
 }
 
 // Partition is a kind of node, and the terms on which it is used.

@@ -44,6 +44,7 @@ func (t Traits) With(later Traits) Traits {
 		GPUResource:       cmp.Or(later.GPUResource, t.GPUResource),
 		Queue:             cmp.Or(later.Queue, t.Queue),
 		PriorityClassName: cmp.Or(later.PriorityClassName, t.PriorityClassName),
+		Fabric:            t.with(later.Fabric),
 	}
 }
 

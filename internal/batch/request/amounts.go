@@ -28,6 +28,9 @@ func (r *Request) countCPUs(s *Shape, _ Site) error {
 	for w := range s.all {
 		if r.CPUs.IsSet() {
 			w.CPUs, _ = r.CPUs.Value.share(w, s.nodes(), maxCPUs) // Two counts cannot overflow.
+			if r.CPUs.Value.Per == PerTask && r.Overcommit.Value {
+				w.CPUs = r.CPUs.Value.Count
+			}
 			if r.CPUs.Value.Per == PerJob && !r.Chunks.IsSet() {
 				w.Threads = divideUp(w.CPUs, w.Ranks)
 			}

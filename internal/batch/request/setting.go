@@ -3,6 +3,7 @@ package request
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"mpigpu.dev/mpigpu/internal/batch/note"
 )
@@ -43,7 +44,7 @@ func (s Setting) IsFlag() bool { return s.Line == 0 }
 
 func (s Setting) String() string {
 	switch {
-	case s.Value == "":
+	case s.Value == "" || s.IsFlag() && s.Option == "--export" && strings.Contains(s.Value, "="): // Its values may be passwords.
 		return fmt.Sprintf("%.60s", s.Option)
 	case len(s.Option) == len("-N"):
 		return fmt.Sprintf("%s %.100s", s.Option, s.Value)

@@ -15,6 +15,10 @@ type Site struct {
 	// Manifest gives a node one GPU and each GPU one rank, as a manifest does. Schedulers give
 	// a node no GPU and one rank.
 	Manifest bool
+	// CPUForEachTask says that each task will be given a CPU, if nothing counts them.
+	CPUForEachTask bool
+	// RanksFromCPUs makes a rank of each CPU of a job that gives only its total.
+	RanksFromCPUs bool
 }
 
 // Shape is a job's workers.
@@ -28,6 +32,7 @@ type Shape struct {
 
 // Shape works out the workers. It adds to the notes, so call it once.
 func (r *Request) Shape(site Site) (Shape, error) {
+	r.sizeByTotals(site)
 	if total, each := r.GPUs.Value.Count, r.GPUsPerTask.Value.Count; !r.Tasks.IsSet() && total > 0 && each > 0 {
 		r.Tasks = Given[int64]{divideUp(total, each), r.GPUs.By}
 	}
@@ -42,6 +47,18 @@ func (r *Request) Shape(site Site) (Shape, error) {
 		}
 	}
 	return shape, nil
+}
+
+// sizeByTotals reads PBS's ncpus for a whole job, which sites take in different ways.
+func (r *Request) sizeByTotals(site Site) {
+	cpus := r.CPUs
+	switch {
+	case !cpus.IsSet() || cpus.Value.Per != PerJob:
+	case !site.RanksFromCPUs:
+		r.Notef(cpus.By, "taken as the whole job's, and adds no ranks unless the site profile has ranksFromNCPUs; to say what each node has, use -l select")
+	case cpus.Value.Count > 0 && !r.Chunks.IsSet() && !r.Tasks.IsSet() && !r.TasksPerNode.IsSet():
+		r.Tasks, r.CPUs.Value = Given[int64]{cpus.Value.Count, cpus.By}, Amount{1, PerTask}
+	}
 }
 
 // Tasks is the number of ranks in all.
@@ -63,7 +80,7 @@ func (s *Shape) all(yield func(*Worker) bool) {
 	}
 }
 
-func (r *Request) countRanks(s *Shape, _ Site) error {
+func (r *Request) countRanks(s *Shape, site Site) error {
 	tasks, most := r.Tasks.Value, r.TasksPerNode.Value
 	if most > 0 && tasks > most*s.nodes() {
 		return r.Tasks.By.Errorf("%d ranks do not fit on %d nodes with %s", tasks, s.nodes(), r.TasksPerNode.By.Where())
@@ -82,7 +99,7 @@ func (r *Request) countRanks(s *Shape, _ Site) error {
 		return nil
 	}
 	shares := deal(tasks, s.nodes(), r.tasksAtATime(), cmp.Or(most, MaxPerNode))
-	if shares[0] == slots && shares[len(shares)-1] >= slots-1 && !r.hasSharesOfTasks() {
+	if shares[0] == slots && shares[len(shares)-1] >= slots-1 && !r.hasSharesOfTasks() && !site.CPUForEachTask {
 		if tasks%s.nodes() != 0 {
 			s.Ranks = tasks
 		}

@@ -157,10 +157,14 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 // AddVariables reads items of the form NAME or NAME=value.
 func (r *Request) AddVariables(s Setting, items []string) error {
 	var variables []Variable
-	for _, item := range items {
+	for i, item := range items {
 		name, value, hasValue := strings.Cut(item, "=")
 		if !variableName.MatchString(name) {
-			return fmt.Errorf("%.40q is not the name of a variable; put a value that has commas in quotes, as in \"A='1,2'\"", name)
+			what := fmt.Sprintf("%.40q", name)
+			if s.IsFlag() && i > 0 { // It may be the rest of a password.
+				what = fmt.Sprintf("what follows %.40s", variables[i-1].Name)
+			}
+			return fmt.Errorf("%s is not the name of a variable; put a value that has commas in quotes, as in \"A='1,2'\"", what)
 		}
 		variables = append(variables, Variable{name, value, !hasValue})
 	}

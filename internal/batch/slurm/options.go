@@ -100,7 +100,7 @@ var options = map[string]option{
 
 	"core-spec": {short: 'S', ignored: tuning}, "cores-per-socket": {ignored: tuning}, "cpu-freq": {ignored: tuning},
 	"extra-node-info": {short: 'B', ignored: tuning}, "gpu-freq": {ignored: tuning, variable: "SLURM_GPU_FREQ"},
-	"gres-flags": {ignored: tuning}, "mem-bind": {ignored: tuning}, "mem-update": {ignored: tuning},
+	"gres-flags": {ignored: tuning}, "mem-bind": {ignored: tuning, variable: "SLURM_MEM_BIND"}, "mem-update": {ignored: tuning},
 	"oom-kill-step": {argument: optional, ignored: tuning}, "propagate": {argument: optional, ignored: tuning},
 	"sockets-per-node": {ignored: tuning}, "thread-spec": {ignored: tuning},
 

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,7 +32,7 @@ func Variables(r *request.Request, tasks int64) []request.Variable {
 	text("SLURM_JOB_QOS", r.QOS.Value)
 	text("SLURM_JOB_DEPENDENCY", valueOf(r.After.By, "--dependency"))
 	text("SLURM_OPEN_MODE", map[v1alpha1.OpenMode]string{v1alpha1.OpenAppend: "a", v1alpha1.OpenTruncate: "t"}[r.OpenMode.Value])
-	if r.Tasks.IsSet() || r.TasksPerNode.IsSet() || r.TasksPerGPU.IsSet() {
+	if r.Tasks.IsSet() || r.TasksPerNode.IsSet() || r.TasksPerGPU.IsSet() || r.GPUsPerTask.Value.Count > 0 || countsTasksByCores(r) {
 		number("SLURM_NTASKS", tasks)
 		number("SLURM_NPROCS", tasks)
 	}
@@ -59,9 +60,30 @@ func Variables(r *request.Request, tasks int64) []request.Variable {
 		text("SLURM_EXPORT_ENV", export)
 	}
 	for _, v := range r.Repeated {
+		switch {
+		case v.By.Option != "--hint":
+		case isRepeated(r, "--threads-per-core", "--ntasks-per-core"):
+			continue // These two exclude the hint.
+		case isOneThreadHint(v):
+			text("SLURM_THREADS_PER_CORE", "1")
+		}
 		text(v.Value.Name, v.Value.Value)
 	}
 	return variables
+}
+
+// countsTasksByCores reports whether sbatch works out a number of tasks from what is said of a node's cores.
+func countsTasksByCores(r *request.Request) bool {
+	oneThread := isRepeated(r, "--threads-per-core") || slices.ContainsFunc(r.Repeated, isOneThreadHint)
+	return isRepeated(r, "--ntasks-per-core", "--ntasks-per-socket") || oneThread && r.Nodes.IsSet()
+}
+
+func isOneThreadHint(v request.Given[request.Variable]) bool {
+	return v.By.Option == "--hint" && !strings.EqualFold(v.By.Value, "multithread")
+}
+
+func isRepeated(r *request.Request, options ...string) bool {
+	return slices.ContainsFunc(r.Repeated, func(v request.Given[request.Variable]) bool { return slices.Contains(options, v.By.Option) })
 }
 
 // valueOf is empty unless the setting is of this option.

@@ -18,11 +18,8 @@ type Command struct {
 // Commands lists a script's commands, whether they will run or not. In a script that bash could
 // not read, such as one for csh, or a very long one, it goes by lines.
 func Commands(text string) []Command {
-	if len(text) > maxParsed {
-		return commandsByLine(text)
-	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
-	if err != nil {
+	file := parse(text)
+	if file == nil {
 		return commandsByLine(text)
 	}
 	var commands []Command
@@ -39,6 +36,18 @@ func Commands(text string) []Command {
 		commands = append(commands, command)
 	}
 	return commands
+}
+
+// parse returns nil for a script that is too long, or that bash could not read.
+func parse(text string) *syntax.File {
+	if len(text) > maxParsed {
+		return nil
+	}
+	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(text), "")
+	if err != nil {
+		return nil
+	}
+	return file
 }
 
 func commandsByLine(text string) []Command {
