@@ -16,7 +16,7 @@ IMAGE_PROGRAMS := manager agent gpucheck mounter
 
 include hack/tools.mk hack/images.mk hack/cluster.mk hack/kueue.mk hack/lint.mk hack/examples.mk hack/arm64.mk hack/bench.mk hack/dist.mk hack/released.mk
 
-.PHONY: help build programs plugin deploy undeploy test lane-lint lane-test test-all test-unit test-mounts test-gitops test-oldest test-race test-jobs test-e2e test-slow test-ipv6 test-kueue chaos
+.PHONY: help build programs plugin deploy undeploy test lane-lint lane-test test-all test-unit test-mounts test-gitops test-oldest test-race test-jobs test-e2e test-slow test-ipv6 test-kueue test-slurm chaos
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -64,7 +64,7 @@ lane-lint:
 lane-test:
 	@$(MAKE) SIDE_BY_SIDE= test-cuda bin/images/simplempi.tar $(TEST_IMAGES) $(CONTAINERD)/.installed test-unit test-mounts test-install test-gitops
 
-test-all: test test-oldest test-e2e test-race test-dist test-cluster test-arm64 test-slow test-ipv6 test-kueue chaos ## Run those and all the other tests
+test-all: test test-oldest test-e2e test-race test-dist test-cluster test-arm64 test-slow test-ipv6 test-kueue test-slurm chaos ## Run those and all the other tests
 
 # `make lint` has vet, which would take another minute here.
 test-unit: $(K8S)/.installed ## Run the unit and envtest tests; needs no root
@@ -77,6 +77,11 @@ test-mounts: ## Try the exported workspace's file system on real FUSE mounts; ne
 
 test-gitops: $(K8S)/.installed ## Try jobs with kstatus, Flux's libraries and Argo CD's health script
 	KUBEBUILDER_ASSETS=$(K8S)/bin go test -C test/gitops -vet=off ./...
+
+test-slurm: $(SLURM)/.installed ## Run the same scripts under real Slurm and under mpigpu; needs root [FOCUS=regexp] [UPDATE=1]
+	@$(REQUIRE) iproute2
+	go test -vet=off -count=1 -timeout=30m -run='^TestSlurm$$/$(FOCUS)' ./test/slurm -slurm=$(SLURM) $(if $(UPDATE),-update)
+	go test -C test/slurm -vet=off -count=1 -run='^TestMPIGPU$$/$(FOCUS)'
 
 test-oldest: $(K8S_OLDEST)/.installed ## Check the CRD on the oldest supported API server
 	KUBEBUILDER_ASSETS=$(K8S_OLDEST)/bin go test -vet=off ./test/validation

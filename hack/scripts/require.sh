@@ -30,6 +30,7 @@ for name in "$@"; do
     ;;
   # Looking for the program, not the package, keeps Docker's runc, which Debian's would remove.
   runc | buildah | mmdebstrap | g++) has "$name" || packages+=("$name") ;;
+  iproute2) has ip || packages+=("$name") ;;
   gcc) echo '#include <stdlib.h>' | gcc -E - &>/dev/null || packages+=(gcc libc6-dev) ;;
   debian-archive-keyring) [[ -e /usr/share/keyrings/debian-archive-keyring.gpg ]] || packages+=("$name") ;;
   openmpi) { has mpicxx && has mpirun; } || packages+=(libopenmpi-dev openmpi-bin) ;;

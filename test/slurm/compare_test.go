@@ -1,0 +1,192 @@
+package slurm_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/pmezard/go-difflib/difflib"
+	"sigs.k8s.io/yaml"
+)
+
+// leastAgreement is the share of the counted cases that must agree, in percent.
+const leastAgreement = 95
+
+// verdict is how a case came out. That of a case with several differences is the last of theirs in verdicts.
+type verdict string
+
+const (
+	agrees verdict = "agrees"
+	// outdated means that Slurm 22.05 differs from today's manual. Such a case is not counted.
+	outdated verdict = "outdated"
+	refused  verdict = "refused"
+	differs  verdict = "differs"
+	// unlisted fails the test.
+	unlisted verdict = "unlisted"
+)
+
+var verdicts = []verdict{agrees, outdated, refused, differs, unlisted}
+
+// listing is one reason for which answers differ.
+type listing struct {
+	Kind   verdict `json:"kind"`
+	Reason string  `json:"reason"`
+	// Message is part of what mpigpu must say when it refuses.
+	Message string `json:"message"`
+	// Cases has the lines of differences that the reason explains, by case. They give both answers.
+	Cases map[string]string `json:"cases"`
+}
+
+// TestMPIGPU compares mpigpu's answers with those that were recorded from Slurm.
+func TestMPIGPU(t *testing.T) {
+	scripts, records := allScripts(t), readRecording(t)
+	listings, c := readListings(t, records), newCluster(t)
+	if len(records) != len(scripts) {
+		t.Errorf("There are %d cases and %d recorded answers; run make test-slurm UPDATE=1.", len(scripts), len(records))
+	}
+	var mu sync.Mutex
+	count, ran := map[verdict]int{}, 0
+	t.Cleanup(func() {
+		counted := ran - count[outdated]
+		fmt.Printf("Of %d cases, %d are not counted. Of the other %d, %d agree, %d are refused, %d differ as listed, and %d differ otherwise.\n",
+			ran, count[outdated], counted, count[agrees], count[refused], count[differs], count[unlisted])
+		if ran == len(scripts) && count[agrees]*100 < counted*leastAgreement {
+			t.Errorf("Fewer than %d%% agree.", leastAgreement)
+		}
+	})
+	for _, s := range scripts {
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			result := unlisted
+			defer func() {
+				mu.Lock()
+				defer mu.Unlock()
+				count[result]++
+				ran++
+			}()
+			recorded := records[s.name]
+			if recorded.script != s.text {
+				t.Fatal("Slurm's answer to this script is not recorded; run make test-slurm UPDATE=1.")
+			}
+			ours := c.submit(t, s)
+			var problems []string
+			if result, problems = judge(s.name, recorded.answer, ours, listings); problems != nil {
+				t.Errorf("mpigpu differs from Slurm (-Slurm +mpigpu):\n%s\nThe script:\n%sSlurm said: %q\nmpigpu said: %q",
+					strings.Join(problems, "\n"), s.text, recorded.answer.messages, ours.messages)
+			}
+		})
+	}
+}
+
+func readListings(t *testing.T, records map[string]record) []listing {
+	t.Helper()
+	var listings []listing
+	check(t, yaml.UnmarshalStrict([]byte(readFile(t, "testdata/differences.yaml")), &listings))
+	for _, l := range listings {
+		if !slices.Contains([]verdict{outdated, refused, differs}, l.Kind) || l.Reason == "" || (l.Kind == refused) != (l.Message != "") {
+			t.Errorf("A listed difference needs a kind and a reason, and a refusal its message: %+v", l)
+		}
+		for name, lines := range l.Cases {
+			if _, known := records[name]; !known || lines == "" {
+				t.Errorf("The listed case %s does not exist, or has no lines.", name)
+			}
+		}
+	}
+	return listings
+}
+
+// judge requires the differences between two answers to be exactly the listed ones.
+func judge(name string, slurms, ours answer, listings []listing) (result verdict, problems []string) {
+	result = agrees
+	left := differences(slurms, ours)
+	for _, l := range listings {
+		lines, listed := l.Cases[name]
+		if !listed {
+			continue
+		}
+		result = verdicts[max(slices.Index(verdicts, result), slices.Index(verdicts, l.Kind))]
+		if !strings.Contains(strings.Join(ours.messages, "\n"), l.Message) {
+			problems = append(problems, "mpigpu no longer says: "+l.Message)
+		}
+		for line := range strings.SplitSeq(strings.TrimSpace(lines), "\n") {
+			if at := slices.Index(left, line); at >= 0 {
+				left = slices.Delete(left, at, at+1)
+			} else {
+				problems = append(problems, "listed, but no longer so: "+line)
+			}
+		}
+	}
+	if problems = append(problems, left...); len(problems) > 0 {
+		return unlisted, problems
+	}
+	return result, nil
+}
+
+// differences has a line for each line or variable that differs. With the first answer, it gives the second.
+func differences(a, b answer) (lines []string) {
+	texts := func(of answer) (texts []string) {
+		for _, e := range of.entries {
+			texts = append(texts, e.text)
+		}
+		return texts
+	}
+	for _, op := range difflib.NewMatcherWithJunk(texts(a), texts(b), false, nil).GetOpCodes() {
+		from, to := a.entries[op.I1:op.I2], b.entries[op.J1:op.J2]
+		if op.Tag == 'e' {
+			for i, e := range from {
+				for _, name := range changedNames(e.values, to[i].values) {
+					lines = append(lines, fmt.Sprintf("%s: %s -%s +%s", e.text, name, valueOf(e.values, name), valueOf(to[i].values, name)))
+				}
+			}
+			continue
+		}
+		for _, e := range from {
+			lines = append(lines, "-"+e.text)
+		}
+		for _, e := range to {
+			line := "+" + e.text
+			for _, name := range slices.Sorted(maps.Keys(e.values)) {
+				line += " " + assignment(name, e.values[name])
+			}
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+func TestJudge(t *testing.T) {
+	const slurms = "exit 0\nfile out\n\"a\"\nshow\n  NTASKS=2 node=worker-0|worker-1\n"
+	listings := []listing{
+		{Kind: outdated, Cases: map[string]string{"old": "show: NTASKS -2 +3", "both": "show: NTASKS -2 +3"}},
+		{Kind: differs, Cases: map[string]string{"both": "-exit 0\n+exit 1"}},
+		{Kind: refused, Message: "too many", Cases: map[string]string{"large": "-show"}},
+	}
+	for _, tt := range []struct {
+		name    string
+		changes []string
+		want    verdict
+	}{
+		{"plain", nil, agrees},
+		{"plain", []string{"exit 0", "exit 1"}, unlisted},
+		{"plain", []string{"file out", "file other"}, unlisted},
+		{"plain", []string{"\"a\"\n", ""}, unlisted},
+		{"plain", []string{"NTASKS=2", ""}, unlisted},
+		{"plain", []string{"NTASKS=2", "NTASKS=2 GPUS="}, unlisted},
+		{"plain", []string{"worker-0|worker-1", "worker-1|worker-0"}, unlisted},
+		{"old", []string{"NTASKS=2", "NTASKS=3"}, outdated},
+		{"old", nil, unlisted},
+		{"old", []string{"NTASKS=2", "NTASKS=4"}, unlisted},
+		{"old", []string{"NTASKS=2", "NTASKS=3", "exit 0", "exit 1"}, unlisted},
+		{"both", []string{"NTASKS=2", "NTASKS=3", "exit 0", "exit 1"}, differs},
+		{"large", []string{"show\n  NTASKS=2 node=worker-0|worker-1", "! too many tasks"}, refused},
+		{"large", []string{"show\n  NTASKS=2 node=worker-0|worker-1", ""}, unlisted},
+	} {
+		ours := parseRecord(strings.NewReplacer(tt.changes...).Replace(slurms))
+		if got, problems := judge(tt.name, parseRecord(slurms).answer, ours.answer, listings); got != tt.want {
+			t.Errorf("%s with %q is %s, want %s: %q", tt.name, tt.changes, got, tt.want, problems)
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package slurm_test
+
+import (
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// This file has all that is not compared as it stands, apart from the wording of messages.
+
+// leftOut are the variables that are not compared, with the reason for each.
+var leftOut = map[string]string{
+	"SLURM_CONF":                           "It is the path of slurm.conf, which mpigpu does not have.",
+	"SLURM_WORKING_CLUSTER":                "It is the address of slurmctld, for Slurm's own commands. No manual has it.",
+	"SLURM_NODE_ALIASES":                   "22.05 sets it to (null). Today's sbatch(1) and srun(1) no longer have it.",
+	"SLURM_JOB_START_TIME":                 "Today's sbatch(1) has it, and 22.05 does not set it.",
+	"SLURM_JOB_END_TIME":                   "Today's sbatch(1) has it, and 22.05 does not set it.",
+	"SLURM_JOB_CPUS_PER_NODE_PACK_GROUP_0": "22.05 sets it in every step, though it is for heterogeneous jobs. No manual has it.",
+	"SLURM_TRES_PER_TASK":                  "Today's sbatch(1) has it, and 22.05 does not set it.",
+	"SLURM_SRUN_COMM_PORT":                 "It is a port for Slurm's own protocol, on which mpigpu's srun does not listen.",
+	"SLURM_STEP_LAUNCHER_PORT":             "It is the same port.",
+	"SLURM_TMPDIR":                         "Many centres set it, as mpigpu does. Slurm itself does not.",
+}
+
+func isLeftOut(name string) bool { return leftOut[name] != "" }
+
+var (
+	number  = regexp.MustCompile(`^[1-9]\d*$`)
+	address = regexp.MustCompile(`^\d+(\.\d+){3}$`)
+)
+
+// varying are the variables whose values cannot be the same. They must still be set, and be of the right form.
+var varying = map[string]struct {
+	form    *regexp.Regexp
+	standIn string
+}{
+	"SLURM_TASK_PID":           {number, "<pid>"},
+	"SLURM_SRUN_COMM_HOST":     {address, "<address>"},
+	"SLURM_LAUNCH_NODE_IPADDR": {address, "<address>"},
+	"SLURM_SUBMIT_HOST":        {regexp.MustCompile(`^(login|worker-0)$`), "<host>"},
+	"SLURM_JOB_UID":            {regexp.MustCompile("^" + strconv.Itoa(os.Getuid()) + "$"), "<uid>"},
+	"SLURM_JOB_GID":            {regexp.MustCompile("^" + strconv.Itoa(os.Getgid()) + "$"), "<gid>"},
+}
+
+var (
+	unixTime = regexp.MustCompile(`\b[12]\d{9}\b`)
+	// timeLeft is what squeue says early in a job of ten minutes.
+	timeLeft = regexp.MustCompile(`^left: (10:00|[89]:\d\d)$`)
+)
+
+// normaliser replaces what differs from run to run.
+type normaliser struct{ replacer *strings.Replacer }
+
+// firstJobID is FirstJobId of slurm.conf.
+const firstJobID = 4711
+
+// newNormaliser gives jobs the IDs that Slurm gives them. ids has Slurm's by mpigpu's.
+func newNormaliser(folder string, ids map[int64]int) normaliser {
+	pairs := []string{folder, "<folder>"}
+	for ours, slurms := range ids {
+		pairs = append(pairs, strconv.FormatInt(ours, 10), strconv.Itoa(slurms))
+	}
+	return normaliser{strings.NewReplacer(pairs...)}
+}
+
+func (n normaliser) text(text string) string {
+	text = unixTime.ReplaceAllString(n.replacer.Replace(text), "<time>")
+	return timeLeft.ReplaceAllString(text, "left: <nearly 10 minutes>")
+}
+
+func (n normaliser) variable(name, value string) string {
+	if v, ok := varying[name]; ok && v.form.MatchString(value) {
+		return v.standIn
+	}
+	return n.text(value)
+}

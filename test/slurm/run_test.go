@@ -1,0 +1,169 @@
+package slurm_test
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"mpigpu.dev/mpigpu/api/v1alpha1"
+	"mpigpu.dev/mpigpu/internal/array"
+	"mpigpu.dev/mpigpu/internal/batch"
+	"mpigpu.dev/mpigpu/internal/batch/profile"
+	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/environ"
+	"mpigpu.dev/mpigpu/internal/keys"
+	"mpigpu.dev/mpigpu/internal/plan"
+	"mpigpu.dev/mpigpu/internal/resources"
+	"mpigpu.dev/mpigpu/internal/testkit/agentpod"
+)
+
+// patience only ends a case that hangs.
+const patience = 2 * time.Minute
+
+// imagePrograms are all that the scripts need. The image has no more, so that an MPI or a Slurm that
+// happens to be on the machine has no part in an answer.
+var imagePrograms = strings.Fields("awk bash cat chmod clear env false grep head ls mkdir nproc paste printf echo pwd seq sh sleep sort tee touch true uniq wc xargs")
+
+// cluster runs jobs as the operator would, but with processes for pods.
+type cluster struct {
+	agent string
+	// image is the folder of the image's programs.
+	image   string
+	profile profile.Profile
+}
+
+func newCluster(t *testing.T) cluster {
+	t.Helper()
+	c := cluster{agent: filepath.Join(t.TempDir(), "agent"), image: t.TempDir()}
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", c.agent, "../../cmd/agent").CombinedOutput(); err != nil {
+		t.Fatalf("building the agent: %v: %s", err, out)
+	}
+	for _, name := range imagePrograms {
+		path, err := exec.LookPath(name)
+		check(t, err)
+		check(t, os.Symlink(path, filepath.Join(c.image, name)))
+	}
+	// Processes share the machine's name, which only root could change.
+	check(t, os.WriteFile(filepath.Join(c.image, "hostname"), []byte("#!/bin/sh\necho $POD_HOSTNAME\n"), 0o755))
+	var err error
+	c.profile, err = profile.Read(strings.NewReader(readFile(t, "testdata/profile.yaml")))
+	check(t, err)
+	return c
+}
+
+// submit does what `kubectl mpigpu submit --wait` does, on a claim that all nodes share.
+func (c cluster) submit(t *testing.T, s script) answer {
+	t.Helper()
+	folder := submitFolder(t, s)
+	c.profile.Workspace = v1alpha1.Workspace{ClaimName: "work", MountPath: folder}
+	converted, err := batch.Convert(strings.NewReader(s.text), batch.Options{
+		FileName: s.file(), Args: scriptArgs, Profile: c.profile, User: submitter, SubmitDir: folder,
+		LookupEnv: func(name string) (string, bool) {
+			value, set := submitterEnv[name]
+			return value, set
+		},
+	})
+	if err != nil {
+		return refusal(err.Error())
+	}
+	for _, note := range converted.Notes {
+		t.Log("note:", note)
+	}
+	secret := converted.TakeSecret("-env")
+	jobs, ids := jobsOf(t, converted)
+	var codes []int
+	for _, job := range jobs {
+		codes = append(codes, c.runAttempt(t, job, secret).ExitCode())
+	}
+	return readAnswer(t, s, folder, codes, newNormaliser(folder, ids))
+}
+
+// jobsOf returns the job, or an array's tasks, and the IDs that Slurm would give them.
+func jobsOf(t *testing.T, converted batch.Result) ([]*v1alpha1.MPIGPUJob, map[int64]int) {
+	t.Helper()
+	labels := map[string]string{v1alpha1.LabelUser: submitter}
+	if job := converted.Job; job != nil {
+		job.UID, job.Labels = "job", labels
+		return []*v1alpha1.MPIGPUJob{job}, map[int64]int{plan.IDOf(job): firstJobID}
+	}
+	whole := converted.Array
+	whole.UID, whole.Labels = "array", labels
+	indexes, err := array.ParseIndexes(whole.Spec.Indexes)
+	check(t, err)
+	var jobs []*v1alpha1.MPIGPUJob
+	ids := map[int64]int{plan.IDOf(whole): firstJobID}
+	for index := range indexes.All() {
+		place, _ := array.ToCome(whole, index)
+		job, err := resources.Task(whole, array.TaskName(whole, index), place)
+		check(t, err)
+		job.UID = types.UID(fmt.Sprint("task-", index))
+		jobs = append(jobs, job)
+		// The last task keeps the array's ID.
+		ids[plan.IDOf(job)] = firstJobID + len(jobs)%indexes.Len()
+	}
+	return jobs, ids
+}
+
+// runAttempt runs the pods that the operator makes for a job, and returns the launcher's report.
+func (c cluster) runAttempt(t *testing.T, job *v1alpha1.MPIGPUJob, exported *corev1.Secret) contract.Report {
+	t.Helper()
+	attemptKeys, err := keys.Generate()
+	check(t, err)
+	objects, err := resources.Build(plan.For(job), resources.Inputs{Keys: attemptKeys})
+	check(t, err)
+	files := maps.Clone(objects.Secret.Data)
+	for name, text := range objects.ConfigMap.Data {
+		files[name] = []byte(text)
+	}
+
+	var roster contract.Roster
+	var ended []chan struct{}
+	temp, records := t.TempDir(), t.TempDir()
+	for _, spec := range objects.Pods[1:] {
+		worker, container := agentpod.New(t, c.agent, files), spec.Spec.Containers[0]
+		worker.Env = []string{"PATH=" + c.image, "HOME=" + t.TempDir(), "TMPDIR=" + temp, "POD_HOSTNAME=" + spec.Spec.Hostname}
+		for _, v := range container.Env {
+			worker.Env = environ.With(worker.Env, v.Name, valueInPod(v, exported))
+		}
+		check(t, os.Symlink(records, worker.Dir.Records()))
+		worker.Install(t)
+		_, done := worker.Start(t, nil, container.Command[1:]...)
+		roster, ended = append(roster, worker.Addr), append(ended, done)
+	}
+	launcher := agentpod.New(t, c.agent, files)
+	launcher.Order(t, contract.Orders{Roster: roster})
+	_, done := launcher.Start(t, nil, contract.CommandLauncher)
+	deadline := time.After(patience)
+	for _, done := range append(ended, done) {
+		select {
+		case <-done:
+		case <-deadline:
+			t.Fatalf("The job did not end. Its log:\n%s", launcher.Log(t))
+		}
+	}
+	report, _ := contract.ParseReport(readFile(t, launcher.File("report")))
+	if report.Outcome != contract.Exited {
+		t.Fatalf("The script did not run to its end: %s. Its log:\n%s", report, launcher.Log(t))
+	}
+	return report
+}
+
+// valueInPod is what the kubelet makes of a variable. The only field that these pods refer to is their node's name.
+func valueInPod(v corev1.EnvVar, exported *corev1.Secret) string {
+	switch {
+	case v.ValueFrom == nil:
+		return strings.ReplaceAll(v.Value, "$$", "$")
+	case v.ValueFrom.SecretKeyRef != nil:
+		return string(exported.Data[v.ValueFrom.SecretKeyRef.Key])
+	default:
+		return "node"
+	}
+}

@@ -1,0 +1,81 @@
+// Package slurm_test holds mpigpu to real Slurm. Each case is a batch script. TestSlurm runs it under
+// Slurm and checks the recorded answer, and TestMPIGPU runs it under mpigpu and compares with that record.
+package slurm_test
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+var (
+	slurmFolder = flag.String("slurm", "", "the folder of Debian's unpacked Slurm; without it, only the recorded answers are used")
+	update      = flag.Bool("update", false, "with -slurm, record Slurm's answers anew")
+)
+
+// Every script is submitted by this user, with these arguments and variables.
+const submitter = "root"
+
+var (
+	scriptArgs   = []string{"one", "two words"}
+	submitterEnv = map[string]string{"DATA": "/d", "TERM": "vt100"}
+)
+
+func TestMain(m *testing.M) {
+	// The cases mostly wait, so more of them run at once than there are cores.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
+
+// script is one case.
+type script struct{ name, text string }
+
+func (s script) file() string { return s.name + ".sh" }
+
+// allScripts returns the written scripts, and then the seeded combinations.
+func allScripts(t *testing.T) []script {
+	t.Helper()
+	files, err := filepath.Glob("testdata/scripts/*.sh")
+	check(t, err)
+	var scripts []script
+	for _, file := range files {
+		scripts = append(scripts, script{strings.TrimSuffix(filepath.Base(file), ".sh"), readFile(t, file)})
+	}
+	return append(scripts, combinations()...)
+}
+
+// submitFolder makes the folder that a script is submitted from.
+func submitFolder(t *testing.T, s script) string {
+	t.Helper()
+	folder := t.TempDir()
+	check(t, os.Mkdir(filepath.Join(folder, reportsFolder), 0o755))
+	check(t, os.WriteFile(filepath.Join(folder, s.file()), []byte(s.text), 0o644))
+	// A program that this process had just written could still be open in a child that it is starting.
+	check(t, os.Symlink(absolute(t, "testdata/show"), filepath.Join(folder, "show")))
+	return folder
+}
+
+func absolute(t *testing.T, name string) string {
+	t.Helper()
+	path, err := filepath.Abs(name)
+	check(t, err)
+	return path
+}
+
+func readFile(t *testing.T, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(name)
+	check(t, err)
+	return string(data)
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

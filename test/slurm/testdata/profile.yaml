@@ -1,0 +1,11 @@
+# What an administrator would write for the cluster of slurm.conf.
+image: example/solver:1
+defaultPartition: gpu
+partitions:
+  gpu: {coresPerNode: 64}
+gpuTypes:
+  a100: {}
+constraints:
+  a100: {}
+modules:
+  openmpi: {}

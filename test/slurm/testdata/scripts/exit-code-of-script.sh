@@ -1,0 +1,4 @@
+#!/bin/bash
+#SBATCH --ntasks=2
+srun true
+exit 42

@@ -1,0 +1,3 @@
+#!/bin/bash
+./show "$@"
+srun ./show step

@@ -1,0 +1,3 @@
+#!/bin/bash
+#SBATCH --nodes=<nodes>
+echo ran
