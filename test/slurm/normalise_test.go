@@ -20,6 +20,7 @@ var leftOut = map[string]string{
 	"SLURM_TRES_PER_TASK":                  "Today's sbatch(1) has it, and 22.05 does not set it.",
 	"SLURM_SRUN_COMM_PORT":                 "It is a port for Slurm's own protocol, on which mpigpu's srun does not listen.",
 	"SLURM_STEP_LAUNCHER_PORT":             "It is the same port.",
+	"SLURMD_TRES_BIND":                     "It is how srun tells slurmd of --gpu-bind. No manual has it.",
 	"SLURM_TMPDIR":                         "Many centres set it, as mpigpu does. Slurm itself does not.",
 }
 
