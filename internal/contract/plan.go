@@ -12,6 +12,8 @@ type Plan struct {
 	Attempt int `json:"attempt"`
 	// Ranks is the number of ranks on each worker.
 	Ranks []int `json:"ranks"`
+	// Slots is the number of ranks that each worker has room for, if any has room to spare. Use SlotsOf.
+	Slots []int `json:"slots,omitempty"`
 	// GPUs describes the GPUs of each worker. Use GPUsOf.
 	GPUs []GPUs `json:"gpus,omitempty"`
 	// CPUs has an entry for each group of workers, in order. Use CPUsOf.
@@ -91,6 +93,14 @@ func (p Plan) CPUsOf(worker int) CPUs {
 		}
 	}
 	return CPUs{}
+}
+
+// SlotsOf is the number of ranks that a worker has room for. MPI_Comm_spawn may use those that the job leaves free.
+func (p Plan) SlotsOf(worker int) int {
+	if worker < len(p.Slots) {
+		return p.Slots[worker]
+	}
+	return p.Ranks[worker]
 }
 
 // Host is the name by which programs reach a worker.

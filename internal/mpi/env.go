@@ -14,18 +14,16 @@ type Var struct{ Name, Value string }
 // wrong family do no harm, and a script may use any MPI that it can find.
 func Environment(env []string, job Job) []string {
 	for _, family := range Families() {
-		vars := family.Env(job)
-		if job.Plan.HasStandIns() {
-			vars = append(vars, family.BatchEnv()...)
-		}
-		for _, v := range vars {
-			// Open MPI refuses to start if it is given both lists.
-			if stem, isList := strings.CutSuffix(v.Name, "_if_include"); !isList || environ.Get(env, stem+"_if_exclude") == "" {
-				env = environ.WithDefaults(env, environ.Var(v))
-			}
-		}
+		env = withDefaults(env, job.variables(family))
 	}
-	return env
+	return Yield(Caller{Env: env})
+}
+
+func (j Job) variables(family Family) []Var {
+	if j.Plan.HasStandIns() {
+		return append(family.Env(j), family.BatchEnv()...)
+	}
+	return family.Env(j)
 }
 
 var ownPrefixes = []string{"OMPI_", "OPAL_", "ORTE_", "PRTE_", "PMI_", "PMIX_", "HYDRA_", "I_MPI_", "MPI_", "MPICH_", "MPIR_"}
@@ -34,3 +32,10 @@ var ownPrefixes = []string{"OMPI_", "OPAL_", "ORTE_", "PRTE_", "PMI_", "PMIX_", 
 func OwnsVariable(name string) bool {
 	return slices.ContainsFunc(ownPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
+
+func without(env []string, name string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+}
+
+// names returns the names that a variable lists.
+func names(env []string, list string) []string { return strings.Fields(environ.Get(env, list)) }

@@ -9,6 +9,14 @@ import (
 // EnvPMI names the socket over which a rank of MPICH or Intel MPI talks to its Hydra proxy.
 const EnvPMI = "PMI_FD"
 
+const hydraLine = "%s:%d\n"
+
+// The options by which a user chooses the variables that ranks get: for all programs, and for one.
+var (
+	globalEnvOptions = []string{"genvall", "genvnone", "genvlist", "genvexcl"}
+	localEnvOptions  = []string{"envall", "envnone", "envlist", "envexcl"}
+)
+
 // hydra is the launcher of MPICH and of Intel MPI. Left alone, it lays worker-0's whole
 // environment, GPU variables included, over that of every rank.
 type hydra struct{}
@@ -25,28 +33,19 @@ func (hydra) NeedsIPv4() bool { return true }
 // Hostfile implements Family.
 func (hydra) Hostfile() string { return contract.FileMachinefile }
 
-// Args implements Family. Intel's honours a host's count only under -machinefile.
-func (h hydra) Args(job Job) []string {
-	return []string{"-machinefile", job.file(h.Hostfile()), "-genvnone", "-n", job.ranks()}
-}
-
 // PerHost implements Family.
 func (hydra) PerHost(ranks string) []string { return []string{"-ppn", ranks} }
 
-// Place implements Family.
-func (hydra) Place(getenv func(string) string) (Place, bool) {
-	return parsePlace(getenv("PMI_RANK"), getenv("PMI_SIZE"), getenv("MPI_LOCALRANKID"))
+func (hydra) place(getenv func(string) string, world string) (Place, bool) {
+	return parsePlace(getenv("PMI_RANK"), getenv("PMI_SIZE"), getenv("MPI_LOCALRANKID"), getenv("MPI_LOCALNRANKS"), world)
 }
 
-// ScriptArgs implements Wrapped. Ranks get what the script exported, as its author expects, and
-// all else from their own container.
-func (hydra) ScriptArgs(_ contract.Dir, options, exported []string) []string {
-	switch {
-	case hasOption(options, "genvall", "genvnone", "genvlist", "genvexcl", "configfile"):
-		return nil
-	case len(exported) == 0:
-		return []string{"-genvnone"}
-	default:
-		return []string{"-genvlist", strings.Join(exported, ",")}
+// passOnly returns the option that passes on these variables and no others. scope is "-env" for one
+// program, or "-genv" for all. Ranks thus get what a script exported, as its author expects, and all else from
+// their own container.
+func passOnly(scope string, exported []string) []string {
+	if len(exported) == 0 {
+		return []string{scope + "none"}
 	}
+	return []string{scope + "list", strings.Join(exported, ",")}
 }

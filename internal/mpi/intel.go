@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"mpigpu.dev/mpigpu/internal/contract"
 )
 
 // IntelMPI is Intel MPI.
@@ -36,13 +34,39 @@ func (f IntelMPI) Env(job Job) []Var {
 // BatchEnv implements Family.
 func (IntelMPI) BatchEnv() []Var { return []Var{{"I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "0"}} }
 
-// ScriptArgs implements Wrapped. It also makes unequal counts hold, unless the script lays out
-// its ranks itself.
-func (f IntelMPI) ScriptArgs(dir contract.Dir, options, exported []string) []string {
-	args := f.hydra.ScriptArgs(dir, options, exported)
-	if hasOption(options, "f", "hostfile", "machine", "machinefile", "host", "hosts", "ppn", "perhost", "rr", "grr", "configfile") ||
-		slices.Contains(exported, "I_MPI_PERHOST") || slices.Contains(exported, "I_MPI_HYDRA_HOST_FILE") {
-		return args
+// Args implements Family. It honours a host's count only under -machinefile.
+func (f IntelMPI) Args(job Job) []string {
+	args := []string{"-machinefile", job.hostfile(f), "-n", job.ranks()}
+	if !job.userLine(f).has(globalEnvOptions...) {
+		args = append(args, "-genvnone")
 	}
-	return append(args, "-machinefile", dir.JobFile(f.Hostfile()))
+	return args
+}
+
+// hostfileText may name a worker several times. Its ranks have one proxy all the same.
+func (IntelMPI) hostfileText(job Job) string {
+	return formatShares(job.Plan, hydraLine, runsOf(slices.Concat(job.order(), job.free())))
+}
+
+// Place implements Family. The group is 0, or counts the calls of MPI_Comm_spawn.
+func (f IntelMPI) Place(getenv func(string) string) (Place, bool) {
+	world := getenv("I_MPI_HYDRA_UUID")
+	if world != "" {
+		world += "." + getenv("HYDRA_BSTRAP_PGID")
+	}
+	return f.place(getenv, world)
+}
+
+// adaptScript also makes unequal counts hold, unless the script lays out its ranks itself.
+func (f IntelMPI) adaptScript(l *Launch, job Job, exported []string) {
+	if l.has("configfile") {
+		return // The file was not read, and may have any of these options.
+	}
+	if !l.has(hostOptions...) && !l.has("ppn", "perhost", "rr", "grr") &&
+		!slices.Contains(exported, "I_MPI_PERHOST") && !slices.Contains(exported, "I_MPI_HYDRA_HOST_FILE") {
+		l.prepend("-machinefile", job.Dir.JobFile(f.Hostfile()))
+	}
+	if !l.has(globalEnvOptions...) {
+		l.prepend(passOnly("-genv", exported)...)
+	}
 }

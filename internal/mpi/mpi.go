@@ -1,13 +1,11 @@
 // Package mpi knows how to drive each family of MPI: its hostfile, its variables and its
-// command line. It does no I/O. Each family is one file.
+// command line. It does no I/O.
 package mpi
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"strconv"
-	"strings"
 
 	"mpigpu.dev/mpigpu/internal/contract"
 )
@@ -31,10 +29,17 @@ type Family interface {
 	BatchEnv() []Var
 	// PerHost is the option for so many ranks on each host.
 	PerHost(ranks string) []string
-	// Args are the arguments of mpiexec that start a command's ranks, before the user's own.
+	// Args are the arguments of mpiexec that start the job's ranks in their Order, before the user's own.
 	Args(job Job) []string
 	// Place reads a rank's place from the variables that the family's launcher gave it.
 	Place(getenv func(string) string) (place Place, ok bool)
+
+	syntax() syntax
+	// hostfileText is the hostfile that goes with Args.
+	hostfileText(job Job) string
+	// adaptScript adds what a script's mpirun needs and takes from no variable. exported names the
+	// variables that the script has set.
+	adaptScript(l *Launch, job Job, exported []string)
 }
 
 // Job is what a family needs to know of the job, on one worker.
@@ -49,13 +54,23 @@ type Job struct {
 	FirstHostname string
 	// Step, if set, is the folder of a launch on a part of the job. It has that launch's hostfiles.
 	Step string
+	// Order has the worker of each rank of that launch. By default the ranks are the plan's.
+	Order []int
+	// Worker is the one on which that launch's mpiexec runs.
+	Worker int
+	// Spawns says that the program calls MPI_Comm_spawn. A script's step then also gets the free slots of
+	// the workers on which it has no rank.
+	Spawns bool
+
+	// version is what the launcher's --version printed, if that is known.
+	version string
 }
 
 func (j Job) hostfile(f Family) string { return j.file(f.Hostfile()) }
 
 func (j Job) file(name string) string { return path.Join(cmp.Or(j.Step, j.Dir.Job()), name) }
 
-func (j Job) ranks() string { return strconv.Itoa(j.Plan.TotalRanks()) }
+func (j Job) ranks() string { return strconv.Itoa(len(j.order())) }
 
 // Families lists the supported families.
 func Families() []Family {
@@ -81,29 +96,23 @@ func find(matches func(Family) bool) Family {
 	return nil
 }
 
-// Hostfiles returns the job's hostfiles by name. No one syntax serves every family: Hydra
-// rejects slots=, and Open MPI misreads a colon.
-func Hostfiles(plan contract.Plan) map[string]string {
-	var slots, colons strings.Builder
-	for worker, ranks := range plan.Ranks {
-		if ranks > 0 {
-			fmt.Fprintf(&slots, "%s slots=%d\n", plan.Host(worker), ranks)
-			fmt.Fprintf(&colons, "%s:%d\n", plan.Host(worker), ranks)
-		}
-	}
-	return map[string]string{contract.FileHostfile: slots.String(), contract.FileMachinefile: colons.String()}
+// Place is where a rank stands in its launch.
+type Place struct {
+	Rank, Size, LocalRank, LocalSize int
+	// World is the same for all ranks of one launch, and differs between launches. It is empty where the launcher
+	// does not tell: under MPICH, and under Intel MPI with -genvnone or -genvlist.
+	World string
 }
 
-// Place is where a rank stands in its job.
-type Place struct{ Rank, Size, LocalRank int }
-
-func parsePlace(rank, size, localRank string) (place Place, ok bool) {
+func parsePlace(rank, size, localRank, localSize, world string) (place Place, ok bool) {
 	var errs [3]error
 	place.Rank, errs[0] = strconv.Atoi(rank)
 	place.Size, errs[1] = strconv.Atoi(size)
 	place.LocalRank, errs[2] = strconv.Atoi(localRank)
+	place.LocalSize, _ = strconv.Atoi(localSize) // It stays 0 if the launcher does not tell.
 	if errs != [3]error{} || place.Rank < 0 || place.Rank >= place.Size || place.LocalRank < 0 {
 		return Place{}, false
 	}
+	place.World = world
 	return place, true
 }

@@ -2,7 +2,6 @@ package mpi
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"testing"
 
@@ -39,7 +38,7 @@ func TestRecognize(t *testing.T) {
 
 func TestHostfiles(t *testing.T) {
 	want := map[string]string{"hostfile": "worker-0 slots=3\nworker-1 slots=2\n", "machinefile": "worker-0:3\nworker-1:2\n"}
-	if diff := cmp.Diff(want, Hostfiles(contract.Plan{Ranks: []int{3, 2, 0}})); diff != "" {
+	if diff := cmp.Diff(want, JobHostfiles(contract.Plan{Ranks: []int{3, 2, 0}})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -101,27 +100,6 @@ func TestEnvironment(t *testing.T) {
 	} {
 		if got := environ.Get(env, name); got != want {
 			t.Errorf("%s = %q, want %q", name, got, want)
-		}
-	}
-}
-
-func TestScriptArgs(t *testing.T) {
-	for _, tt := range []struct {
-		family                  Wrapped
-		options, exported, want string
-	}{
-		{OpenMPI3{}, "-n 4", "A", "--allow-run-as-root"},
-		{OpenMPI3{}, "-allow-run-as-root", "", ""},
-		{MPICH{}, "-n 4", "", "-genvnone"},
-		{MPICH{}, "-n 4", "OMP_NUM_THREADS A", "-genvlist OMP_NUM_THREADS,A"},
-		{MPICH{}, "--genvall", "A", ""},
-		{IntelMPI{}, "-n 4 -wdir f", "A", "-genvlist A -machinefile /d/job/machinefile"},
-		{IntelMPI{}, "-ppn 1", "", "-genvnone"},
-		{IntelMPI{}, "-hosts=worker-1", "", "-genvnone"},
-		{IntelMPI{}, "", "I_MPI_PERHOST", "-genvlist I_MPI_PERHOST"},
-	} {
-		if got := tt.family.ScriptArgs("/d", strings.Fields(tt.options), strings.Fields(tt.exported)); !slices.Equal(got, strings.Fields(tt.want)) {
-			t.Errorf("%s with %q after exporting %q: got %q, want %q", tt.family.Name(), tt.options, tt.exported, got, tt.want)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"slices"
 	"strings"
 
 	"mpigpu.dev/mpigpu/internal/contract"
@@ -18,9 +19,61 @@ func (openMPI) Hostfile() string { return contract.FileHostfile }
 // PerHost implements Family.
 func (openMPI) PerHost(ranks string) []string { return []string{"--map-by", "ppr:" + ranks + ":node"} }
 
-// Place implements Family.
+// Place implements Family. Open MPI 4's namespace has only 16 bits of its own, so a random key of the launch is added.
 func (openMPI) Place(getenv func(string) string) (Place, bool) {
-	return parsePlace(getenv("OMPI_COMM_WORLD_RANK"), getenv("OMPI_COMM_WORLD_SIZE"), getenv("OMPI_COMM_WORLD_LOCAL_RANK"))
+	world := getenv("PMIX_NAMESPACE") + getenv("OMPI_MCA_orte_precondition_transports")
+	return parsePlace(getenv("OMPI_COMM_WORLD_RANK"), getenv("OMPI_COMM_WORLD_SIZE"),
+		getenv("OMPI_COMM_WORLD_LOCAL_RANK"), getenv("OMPI_COMM_WORLD_LOCAL_SIZE"), world)
+}
+
+const openMPILine = "%s slots=%d\n"
+
+var mappingOptions = strings.Fields(`map-by mapby rank-by rankby bycore bynode byslot N npernode npersocket pernode ppr
+	cpus-per-proc cpus-per-rank rankfile rf H host hostfile machinefile`)
+
+// openMPILayout is a hostfile, and the options that place the ranks in it.
+type openMPILayout struct {
+	hostfile string
+	options  []string
+}
+
+// layOut takes the plainest policy that gives the job's order. inTurn allows that of dealing ranks to the workers in turn.
+func (openMPI) layOut(job Job, inTurn bool) openMPILayout {
+	order := job.order()
+	if job.userLine(OpenMPI5{}).has(mappingOptions...) ||
+		slices.ContainsFunc(job.Plan.MPIArgs, func(word string) bool { return strings.HasPrefix(word, "rmaps") }) {
+		// With no slot to spare, each worker gets its number of ranks whatever the user's policy.
+		return openMPILayout{hostfile: formatShares(job.Plan, openMPILine, runsOf(order))}
+	}
+	slots := slices.Concat(order, job.free())
+	shares := sharesOf(slots)
+	// Open MPI may start with its own worker, wherever that stands in the file.
+	if slices.Index(slots, job.Worker) <= 0 {
+		hostfile := formatShares(job.Plan, openMPILine, shares)
+		if inBlocks(runsOf(slots)) {
+			return openMPILayout{hostfile: hostfile}
+		}
+		if inTurn && slices.Equal(runsOf(order), dealInTurn(shares, len(order))) {
+			return openMPILayout{hostfile, []string{"--map-by", "node", "--rank-by", "slot"}}
+		}
+	}
+	var lines strings.Builder
+	for _, worker := range slots {
+		lines.WriteString(job.Plan.Host(worker) + "\n")
+	}
+	return openMPILayout{lines.String(), []string{"--map-by", "seq"}}
+}
+
+// dealInTurn returns how many ranks each worker gets if they take one each in turn, as far as their slots go.
+func dealInTurn(shares []share, ranks int) []share {
+	dealt := make([]share, len(shares))
+	for i := 0; ranks > 0; i = (i + 1) % len(shares) {
+		if dealt[i].slots < shares[i].slots {
+			dealt[i] = share{shares[i].worker, dealt[i].slots + 1}
+			ranks--
+		}
+	}
+	return slices.DeleteFunc(dealt, func(s share) bool { return s.slots == 0 })
 }
 
 // env takes the names of the variables that pick the daemons' interfaces. mpirun hands its

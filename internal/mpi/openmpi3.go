@@ -1,10 +1,6 @@
 package mpi
 
-import (
-	"regexp"
-
-	"mpigpu.dev/mpigpu/internal/contract"
-)
+import "regexp"
 
 // OpenMPI3 is Open MPI 2 and 3, of which JetPack 4 has the first. They are driven like 4, except
 // that only a flag lets them run as root.
@@ -23,10 +19,8 @@ func (OpenMPI3) Recognizes(version string) bool { return openMPI3Version.MatchSt
 // Args implements Family.
 func (f OpenMPI3) Args(job Job) []string { return append(f.OpenMPI4.Args(job), allowRoot) }
 
-// ScriptArgs implements Wrapped.
-func (OpenMPI3) ScriptArgs(_ contract.Dir, options, _ []string) []string {
-	if hasOption(options, allowRoot[2:]) {
-		return nil
+func (OpenMPI3) adaptScript(l *Launch, _ Job, _ []string) {
+	if !l.has(allowRoot[2:]) {
+		l.prepend(allowRoot)
 	}
-	return []string{allowRoot}
 }

@@ -1,6 +1,11 @@
 package mpi
 
-import "strings"
+import (
+	"slices"
+	"strings"
+
+	"mpigpu.dev/mpigpu/internal/environ"
+)
 
 // OpenMPI5 is Open MPI 5, whose runtime, PRRTE, ignores the variables of Open MPI 4's.
 type OpenMPI5 struct{ openMPI }
@@ -23,6 +28,8 @@ func (f OpenMPI5) Env(job Job) []Var {
 		Var{"PRTE_MCA_plm_ssh_agent", job.Dir.SSH()},
 		Var{"PRTE_MCA_rml_base_radix", "1024"},
 		Var{"PRTE_MCA_hwloc_default_binding_policy", "none"},
+		// A thread that starts a rank can miss its exit if that comes at once, and mpirun then waits for ever.
+		Var{"PRTE_MCA_odls_base_max_threads", "0"},
 	)
 }
 
@@ -34,24 +41,31 @@ func (OpenMPI5) BatchEnv() []Var {
 	}
 }
 
-// oversubscription lets an mpirun with these options start more ranks than there are slots. Where it maps by a
-// part of the machine, as it does by default, that would put all ranks on the first host, however few they are.
-func (OpenMPI5) oversubscription(options []string) []Var {
-	for i, word := range options {
-		if hasOption([]string{word}, "map-by") {
-			_, policy, joined := strings.Cut(word, "=")
-			if !joined && i+1 < len(options) {
-				policy = options[i+1]
-			}
-			if unit, _, _ := strings.Cut(strings.ToLower(policy), ":"); unit != "slot" && unit != "node" && unit != "ppr" {
-				return nil
-			}
-		}
-	}
-	return []Var{{"PRTE_MCA_rmaps_default_mapping_policy", "slot:oversubscribe"}}
+// Args implements Family. It deals ranks in turn where that gives the order, as it does for every command: in 5.0.11,
+// MPI_Comm_spawn can crash mpirun or a daemon if the ranks were placed line by line.
+func (f OpenMPI5) Args(job Job) []string {
+	return append([]string{"--hostfile", job.hostfile(f), "-n", job.ranks()}, f.layOut(job, true).options...)
 }
 
-// Args implements Family.
-func (f OpenMPI5) Args(job Job) []string {
-	return []string{"--hostfile", job.hostfile(f), "-n", job.ranks()}
+func (f OpenMPI5) hostfileText(job Job) string { return f.layOut(job, true).hostfile }
+
+func (f OpenMPI5) adaptScript(l *Launch, job Job, _ []string) {
+	// By default it holds output back until a line ends, which a progress bar never does.
+	if len(l.Programs[0].Argv)+len(l.unparsed) > 0 && !l.has(outputOptions...) {
+		l.prepend("--output", ":raw")
+	}
+	if job.Plan.HasStandIns() && f.mayOversubscribe(l.CommandLine) {
+		l.Env = environ.WithDefaults(l.Env, environ.Var{Name: "PRTE_MCA_rmaps_default_mapping_policy", Value: "slot:oversubscribe"})
+	}
+}
+
+var outputOptions = strings.Fields("output output-directory output-filename tag-output timestamp-output xml merge-stderr-to-stdout")
+
+// mayOversubscribe reports whether this mpirun can be let start more ranks than there are slots. Where it maps by a
+// part of the machine, as it does by default, that would put all ranks on the first host, however few they are.
+func (OpenMPI5) mayOversubscribe(line CommandLine) bool {
+	return !line.has("nooversubscribe") && !slices.ContainsFunc(line.find("map-by", "mapby"), func(o option) bool {
+		unit, _, _ := strings.Cut(strings.ToLower(o.value()), ":")
+		return unit != "slot" && unit != "node" && unit != "ppr"
+	})
 }

@@ -160,6 +160,11 @@ func (p *Plan) Contract() contract.Plan {
 		c.Ranks = append(c.Ranks, w.Ranks)
 		c.GPUs = append(c.GPUs, contract.GPUs{Count: int(w.Group.GPUs), PerRank: w.Group.GPU.Binding == v1alpha1.BindingPerRank})
 	}
+	if slices.ContainsFunc(p.Workers, func(w Worker) bool { return w.Ranks < w.Group.Slots }) {
+		for _, w := range p.Workers {
+			c.Slots = append(c.Slots, w.Group.Slots)
+		}
+	}
 	if len(spec.Command) > 0 {
 		c.Command, c.MPIArgs = slices.Concat(spec.Command, spec.Args), spec.MPI.Args
 	} else {

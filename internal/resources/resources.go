@@ -172,7 +172,7 @@ func buildConfigMap(p *plan.Plan, in Inputs, objects Objects) (*corev1.ConfigMap
 	if err != nil {
 		return nil, fmt.Errorf("encoding the plan: %w", err)
 	}
-	data := mpi.Hostfiles(agreed)
+	data := mpi.JobHostfiles(agreed)
 	data[contract.FilePlan] = string(encoded)
 	if agreed.Setup {
 		data[contract.FileSetup] = p.Setup

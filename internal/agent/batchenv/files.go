@@ -34,7 +34,7 @@ func WriteMPIJobFiles(folder string, plan contract.Plan, family mpi.Family) erro
 	}
 	discover := "#!/bin/sh\necho " + strings.Join(Hosts(plan), "\necho ") + "\n"
 	return errors.Join(
-		os.WriteFile(filepath.Join(folder, "hostfile"), []byte(mpi.Hostfiles(plan)[syntax]), 0o644),
+		os.WriteFile(filepath.Join(folder, "hostfile"), []byte(mpi.JobHostfiles(plan)[syntax]), 0o644),
 		os.WriteFile(filepath.Join(folder, "discover_hosts.sh"), []byte(discover), 0o755),
 	)
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -27,6 +28,12 @@ const Failure = 255
 // Run runs a command on a worker, as ssh would with these arguments, and returns its exit code.
 func Run(ctx context.Context, dir contract.Dir, args []string) (int, error) {
 	call, err := parseArgs(args)
+	if call.host == "localhost" || call.host == "127.0.0.1" {
+		// MPICH may be told to start even its own worker's proxy over SSH.
+		if worker, err := jobfiles.ReadWorker(dir); err == nil {
+			call.host = contract.Hostname(worker.Index)
+		}
+	}
 	if own, found := ownSSH(dir, call.host); found {
 		return 0, syscall.Exec(own, append([]string{own}, args...), os.Environ())
 	}
@@ -79,24 +86,34 @@ func ownSSH(dir contract.Dir, host string) (path string, found bool) {
 }
 
 // start gives an MPI daemon of a batch job the script's variables and limits, as Slurm and PBS do. Its
-// ranks inherit them, however mpirun was called.
+// ranks inherit them, however mpirun was called. In any job, the daemon loses those of the agent's
+// settings that have given way to the user's on mpirun's side.
 func start(dir contract.Dir, session *gossh.Session, stdin io.Writer, command string) error {
 	plan, err := jobfiles.ReadPlan(dir)
 	if err != nil {
 		return err
 	}
 	parent, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", os.Getppid()))
-	if !plan.HasStandIns() || !mpi.IsRuntime(strings.TrimSpace(string(parent))) {
+	if !mpi.IsRuntime(strings.TrimSpace(string(parent))) {
 		return session.Start(command)
 	}
 	worker, err := jobfiles.ReadWorker(dir)
 	if err != nil {
 		return err
 	}
+	state := caller.Capture(worker, os.Environ())
+	withheld := strings.Fields(os.Getenv(mpi.EnvWithheld))
+	state.Env.Unset = slices.DeleteFunc(state.Env.Unset, func(name string) bool { return slices.Contains(withheld, name) })
+	if !plan.HasStandIns() {
+		if yielded := slices.DeleteFunc(state.Env.Unset, func(name string) bool { return !mpi.IsTunable(name) }); len(yielded) > 0 {
+			command = "unset " + strings.Join(yielded, " ") + "; " + command
+		}
+		return session.Start(command)
+	}
 	if err := session.Start(jobfiles.RemoteAgent(caller.CommandInherit)); err != nil {
 		return err
 	}
-	return caller.Bequeath(stdin, caller.Capture(worker, os.Environ()), command)
+	return caller.Bequeath(stdin, state, command)
 }
 
 // Connect logs in to one of the job's workers, by its name or address.

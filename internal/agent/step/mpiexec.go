@@ -99,28 +99,22 @@ type mpiexec struct {
 // startMPIExec has a seat started for each task.
 func startMPIExec(job Job, launcher mpi.Launcher, workers []int, name string) (*mpiexec, error) {
 	part := mpi.Job{Dir: job.Dir, Plan: job.Plan, Step: filepath.Join(job.Dir.Steps(), name+".mpi")}
-	part.Plan.Ranks = make([]int, job.Plan.Workers())
-	for _, worker := range workers {
-		part.Plan.Ranks[worker]++
-	}
+	part.Order, part.Worker = workers, job.Worker.Index
+	env := launcherEnv(job)
+	launch := mpi.PrepareStep(part, probe.Caller(launcher, env, job.Worker.Changed(env)), []string{job.Dir.Seat(), name})
 	if err := os.MkdirAll(part.Step, 0o700); err != nil {
 		return nil, err
 	}
-	for file, text := range mpi.Hostfiles(part.Plan) {
+	for file, text := range launch.Files {
 		if err := os.WriteFile(filepath.Join(part.Step, file), []byte(text), 0o600); err != nil {
 			return nil, err
 		}
 	}
-	// These replace the script's own, which may be meant for a real Slurm.
-	family, env := launcher.Family(), launcherEnv(job)
-	for _, v := range slices.Concat(family.Env(part), family.BatchEnv()) {
-		env = environ.With(env, v.Name, v.Value)
-	}
 
 	m := &mpiexec{done: make(chan struct{})}
 	m.cmd = &exec.Cmd{
-		Path: launcher.Path, Args: slices.Concat([]string{launcher.Path}, family.Args(part), []string{job.Dir.Seat(), name}),
-		Env: env, Dir: "/", Stdout: m, Stderr: m, WaitDelay: lastWords,
+		Path: launcher.Path, Args: append([]string{launcher.Path}, launch.Args(nil)...),
+		Env: launch.Env, Dir: "/", Stdout: m, Stderr: m, WaitDelay: lastWords,
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // Signals from the keyboard are for the tasks.
 	}
 	if err := m.cmd.Start(); err != nil {

@@ -105,6 +105,7 @@ func (w *worker) connect(network control.Network) error {
 	p := &w.prepared
 	p.job.Interfaces, p.job.FirstHostname = network.Interfaces, network.FirstHostname
 	p.env = sessionEnvironment(p.env, p.job, p.work.family, probe.HasRDMA())
+	p.env = mpi.Yield(probe.Caller(mpi.Launcher{Path: p.work.mpiPath}, p.env, nil))
 
 	p.aliases = map[int]string{0: network.FirstHostname, w.Index: hostname}
 	if err := jobfiles.WriteRoster(w.Dir, network.Roster, p.aliases); err != nil {

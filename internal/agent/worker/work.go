@@ -35,6 +35,8 @@ type work struct {
 	family mpi.Family
 	// program is the path of what each rank runs, and mpiVersion what mpiexec --version said, if they are known.
 	program, mpiVersion string
+	// mpiPath is the path of that mpiexec.
+	mpiPath string
 	// notices are for the job's log.
 	notices []string
 }
@@ -109,7 +111,7 @@ func commandWork(job mpi.Job, img image) (work, error) {
 	if found, _ := img.Find(filepath.Base(mpiexec)); found == mpiexec {
 		mpiexec = filepath.Base(mpiexec)
 	}
-	w.family, w.mpiVersion = launcher.Family(), launcher.Version
+	w.family, w.mpiVersion, w.mpiPath = launcher.Family(), launcher.Version, launcher.Path
 	w.argv = slices.Concat([]string{mpiexec}, w.family.Args(job), plan.MPIArgs, rank)
 	return w, nil
 }
@@ -142,7 +144,7 @@ func scriptWork(job mpi.Job, index int, img image) (work, error) {
 	for _, name := range []string{job.Plan.MPIExec, "mpirun", "mpiexec"} {
 		if path, err := img.Find(name); err == nil {
 			launcher := img.Launcher(path)
-			w.mpiVersion = launcher.Version
+			w.mpiVersion, w.mpiPath = launcher.Version, launcher.Path
 			if w.family = launcher.Family(); w.family == nil && job.Plan.Workers() > 1 {
 				w.notices = []string{fmt.Sprintf("warning: %s is of no known MPI, and may not reach the other workers", launcher)}
 			}

@@ -60,7 +60,7 @@ func TestChooseWork(t *testing.T) {
 	}
 	const (
 		byOpenMPI = "mpiexec|--default-hostfile|/d/job/hostfile|-n|3|"
-		byMPICH   = "/opt/mpich/bin/mpiexec|-machinefile|/d/job/machinefile|-genvnone|-n|3|"
+		byMPICH   = "/opt/mpich/bin/mpiexec|-machinefile|/d/job/machinefile|-n|3|-envnone|"
 		rank      = "/d/bin/agent|rank"
 	)
 

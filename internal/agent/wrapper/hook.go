@@ -64,11 +64,8 @@ func Install(dir contract.Dir) error {
 
 // Enable returns a script's environment. family is that of its mpirun, if it has one yet.
 func Enable(env []string, dir contract.Dir, plan contract.Plan, family mpi.Family) []string {
-	_, wrapped := family.(mpi.Wrapped)
-	if wrapped || plan.MPIExec != "" || plan.HasStandIns() && family != nil {
+	if family != nil || plan.MPIExec != "" {
 		env = environ.With(env, "PATH", dir.Wrappers()+":"+environ.Get(env, "PATH"))
-	} else if family != nil {
-		return env
 	}
 	if !plan.HasStandIns() {
 		return environ.WithDefaults(env, environ.Var{Name: "BASH_ENV", Value: hookFile(dir)})

@@ -9,15 +9,12 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 	"syscall"
 
-	"mpigpu.dev/mpigpu/internal/agent/caller"
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
+	"mpigpu.dev/mpigpu/internal/agent/probe"
 	"mpigpu.dev/mpigpu/internal/agent/process"
 	"mpigpu.dev/mpigpu/internal/contract"
-	"mpigpu.dev/mpigpu/internal/environ"
 	"mpigpu.dev/mpigpu/internal/mpi"
 )
 
@@ -47,39 +44,10 @@ func Run(ctx context.Context, dir contract.Dir, name string, args []string) erro
 	ask := exec.CommandContext(ctx, path, "--version")
 	ask.Env = env
 	version, _ := ask.CombinedOutput()
-	family, own := mpi.Recognize(string(version)), options(args)
-	program := args[len(own):]
-	if family != nil && plan.HasStandIns() {
-		translation := mpi.Translate(family, own, dir.NodeFile(), readHostfile)
-		if translation.Ignored != nil {
-			log.Printf("%s: ignoring %s", name, strings.Join(translation.Ignored, ", "))
-		}
-		own, env = translation.Options, caller.Changes{Set: translation.Exports}.Apply(env)
-		for _, v := range translation.Defaults {
-			env = environ.WithDefaults(env, environ.Var(v))
-		}
+	from := probe.Caller(mpi.Launcher{Path: path, Version: string(version)}, env, worker.Changed(env))
+	launch := mpi.PrepareScript(mpi.Job{Dir: dir, Plan: plan}, from, args)
+	for _, note := range launch.Notes {
+		log.Printf("%s: %s", name, note)
 	}
-	if family, wrapped := family.(mpi.Wrapped); wrapped {
-		own = slices.Concat(family.ScriptArgs(dir, own, worker.Changed(env)), own)
-	}
-	return syscall.Exec(path, slices.Concat([]string{name}, own, program), env)
-}
-
-// readHostfile leaves a pipe unread, and any error for mpirun to report.
-func readHostfile(file string) string {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	text, _ := os.ReadFile(file)
-	return string(text)
-}
-
-// options returns the words before the program, so that the program's own -f is not taken for mpirun's.
-func options(args []string) []string {
-	for i, word := range args {
-		if _, err := process.LookPath(word); err == nil {
-			return args[:i]
-		}
-	}
-	return args
+	return syscall.Exec(path, append([]string{name}, launch.Args(nil)...), launch.Env)
 }
