@@ -75,6 +75,8 @@ const (
 	ReasonCancelling Reason = "Cancelling"
 	// ReasonRestarting means that an attempt is over, and the next will follow.
 	ReasonRestarting Reason = "Restarting"
+	// ReasonRequeued means that the job has called scontrol requeue, and a new attempt will follow.
+	ReasonRequeued Reason = "Requeued"
 	// ReasonNodeUnreachable means that all of the attempt's pods are on machines that do not
 	// answer, where it may still be running.
 	ReasonNodeUnreachable Reason = "NodeUnreachable"
@@ -86,6 +88,8 @@ const (
 	ReasonCancelled Reason = "Cancelled"
 	// ReasonWalltimeExceeded means that the work ran for its whole walltime.
 	ReasonWalltimeExceeded Reason = "WalltimeExceeded"
+	// ReasonRequeueRefused means that the job has called scontrol requeue too often, or has called scontrol requeuehold.
+	ReasonRequeueRefused Reason = "RequeueRefused"
 	// ReasonInvalidSpec means that no valid pod can be made from the job, as with a bad pod patch.
 	ReasonInvalidSpec Reason = "InvalidSpec"
 	// ReasonQueueUnavailable means that the job needs a queueing system which the cluster lacks.

@@ -102,6 +102,12 @@ type MPIGPUJobStatus struct {
 	// +optional
 	Attempt int32 `json:"attempt,omitempty"`
 
+	// unstartedAttempts counts the earlier attempts that ended before their command or
+	// script had started. The work does not see them: its MPIGPU_ATTEMPT is attempt minus
+	// this number.
+	// +optional
+	UnstartedAttempts int32 `json:"unstartedAttempts,omitempty"`
+
 	// created lists the parts of the attempt that have been created: Secret,
 	// ConfigMap, NetworkPolicy, PodGroup and Pods. Once it has Pods, a pod that is
 	// missing has been lost. Roster follows if the pods met at the operator, and so may
@@ -205,6 +211,11 @@ type Interlude struct {
 	// room, or could start. Its work had not begun, so it goes on with the same attempt.
 	// +optional
 	StandingBack bool `json:"standingBack,omitempty"`
+
+	// unstarted means that the last pods have shown that their command or script did not
+	// start. Without it, the job is taken to have run.
+	// +optional
+	Unstarted bool `json:"unstarted,omitempty"`
 }
 
 // RetryCounts counts retries by their cause.

@@ -61,7 +61,7 @@ type pod struct {
 
 func newJob(t *testing.T, plan contract.Plan, script string) *job {
 	t.Helper()
-	plan.Attempt, plan.Port, plan.MasterPort = 1, port, 29500
+	plan.Attempt, plan.Port, plan.MasterPort = max(plan.Attempt, 1), port, 29500
 	if plan.StartTimeout == 0 {
 		plan.StartTimeout = patience
 	}

@@ -33,6 +33,8 @@ type Batch struct {
 	Stderr string `json:"stderr,omitempty"`
 	// Append keeps what those files already hold.
 	Append bool `json:"append,omitempty"`
+	// NoRequeue has scontrol refuse to requeue the job.
+	NoRequeue bool `json:"noRequeue,omitempty"`
 }
 
 // Task is a job's place in its array.

@@ -25,6 +25,10 @@ func (r Report) String() string {
 		line = "cannot stage in"
 	case OutOfTime:
 		line = "the walltime is up"
+	case Requeued:
+		line = "the job has asked to be requeued"
+	case RequeuedAndHeld:
+		line = "the job has asked to be requeued and held"
 	case Unreachable, Parted:
 		line = "cannot reach " + Hostname(*r.Peer)
 	case Unfit:

@@ -10,6 +10,8 @@ const Silence = 20 * time.Second
 // Kubernetes would rewrite $$ and $(X) in a pod's arguments.
 type Plan struct {
 	Attempt int `json:"attempt"`
+	// UnstartedAttempts counts the earlier attempts whose work never started. Use Restarts.
+	UnstartedAttempts int `json:"unstartedAttempts,omitempty"`
 	// Ranks is the number of ranks on each worker.
 	Ranks []int `json:"ranks"`
 	// Slots is the number of ranks that each worker has room for, if any has room to spare. Use SlotsOf.
@@ -66,6 +68,9 @@ type GPUs struct {
 	// PerRank gives each rank one of them.
 	PerRank bool `json:"perRank,omitempty"`
 }
+
+// Restarts is how often the job's work has started before. Only that tells whether the work may have left files.
+func (p Plan) Restarts() int { return max(p.Attempt-1-p.UnstartedAttempts, 0) }
 
 // GPUsOf describes a worker's GPUs.
 func (p Plan) GPUsOf(worker int) GPUs {

@@ -19,6 +19,8 @@ func (d Dir) GPUCheck() string { return d.join("gpucheck") }
 type Preflight struct {
 	// Full adds the checks that take time, and makes one that fails end the attempt. Without it, they only warn.
 	Full bool `json:"full,omitempty"`
+	// Retried says that an attempt has failed before. A node whose driver differs then only gets a warning.
+	Retried bool `json:"retried,omitempty"`
 	// Workers goes with Full, and describes each.
 	Workers []Expectation `json:"workers,omitempty"`
 }

@@ -24,6 +24,9 @@ const (
 	Stopped Outcome = "Stopped"
 	// OutOfTime means that the work ran for the plan's Walltime, and was ended.
 	OutOfTime Outcome = "OutOfTime"
+	// Requeued means that the work called scontrol requeue, and RequeuedAndHeld that it called scontrol requeuehold.
+	Requeued        Outcome = "Requeued"
+	RequeuedAndHeld Outcome = "RequeuedAndHeld"
 	// Interrupted means that the report's Worker, or else the launcher, got SIGTERM.
 	Interrupted Outcome = "Interrupted"
 	// WorkerLost means that the launcher lost its connection to the report's Worker.
@@ -123,6 +126,8 @@ type Report struct {
 	Time time.Time `json:"time,omitzero"`
 	// StartTime is when the work started, if it did.
 	StartTime time.Time `json:"startTime,omitzero"`
+	// Unstarted is a worker's word that it saw nothing of the work. A launcher says so with Settled and no StartTime.
+	Unstarted bool `json:"unstarted,omitempty"`
 	// LogTail is the last output of the report's Rank, or without one, of the work.
 	LogTail string `json:"logTail,omitempty"`
 	// Alone means that a script started nothing on any worker but the first, although there were others.

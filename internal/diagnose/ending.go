@@ -89,6 +89,8 @@ func fromLauncher(p *plan.Plan, e Evidence, report contract.Report) Finding {
 	case report.Outcome == contract.OutOfTime:
 		return Finding{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonWalltimeExceeded, Message: fmt.Sprintf(
 			"%s ran for its whole walltime (%s), and was ended. Raise walltime, or save a checkpoint on SIGTERM. %s", subject(p), p.Walltime, SeeLog(p))}
+	case report.Outcome == contract.Requeued, report.Outcome == contract.RequeuedAndHeld:
+		return requeued(p, report.Outcome)
 	case report.Outcome == contract.Parted:
 		peer := workerIndex(p, report.Peer)
 		other := siteOf(p, peer, e.Pods.Workers[peer])

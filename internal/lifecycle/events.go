@@ -42,6 +42,7 @@ func EventOf(reason v1alpha1.Reason, message string) Event {
 	if slices.Contains([]v1alpha1.Reason{
 		v1alpha1.ReasonAwaitingDependency, v1alpha1.ReasonAwaitingFiles, v1alpha1.ReasonScheduling, v1alpha1.ReasonStartingPods, v1alpha1.ReasonStarted, v1alpha1.ReasonCompleted,
 		v1alpha1.ReasonQueued, v1alpha1.ReasonGPUsBusy, v1alpha1.ReasonCancelling, v1alpha1.ReasonSuspending, v1alpha1.ReasonSuspended, v1alpha1.ReasonRestarting,
+		v1alpha1.ReasonRequeued,
 	}, reason) {
 		kind = corev1.EventTypeNormal
 	}

@@ -19,6 +19,19 @@ func (d *pass) beginInterlude(delay time.Duration) {
 	d.Status.Interlude = &v1alpha1.Interlude{Since: stamp(d.now), NotBefore: stamp(d.now.Add(delay))}
 }
 
+// noteWhetherStarted records what the last pods show of their work, as they may be gone before the interlude ends.
+// Any sign of a start counts, and so does an attempt of which nothing is known: a run that takes itself for the
+// first empties the output files and ignores the checkpoints.
+func (d *pass) noteWhetherStarted() {
+	s := &d.Status
+	if start, found := d.seen.Pods.WorkStart(); found && s.StartTime == nil {
+		s.StartTime = new(timestamp(start, d.plan.Job.CreationTimestamp.Time, s.Interlude.Since.Time))
+	}
+	// No launcher gets all workers' addresses before WorkerNodes has been saved.
+	unstarted := s.Interlude.Unstarted || s.Interlude.StandingBack || s.WorkerNodes == nil || d.seen.Pods.ShowNoStart()
+	s.Interlude.Unstarted = unstarted && s.StartTime == nil
+}
+
 // spendInterlude says what the job waits for between two sets of pods, and whether it is ready for the next.
 func (d *pass) spendInterlude() (ready bool) {
 	s, spec := &d.Status, &d.plan.Job.Spec
@@ -57,7 +70,9 @@ func (d *pass) spendInterlude() (ready bool) {
 		return d.standBack()
 	}
 
-	s.Phase, s.Reason, s.Message = v1alpha1.PhasePending, v1alpha1.ReasonRestarting, "A new attempt follows once the last one's ranks are sure to have ended."
+	if s.Reason != v1alpha1.ReasonRequeued {
+		s.Phase, s.Reason, s.Message = v1alpha1.PhasePending, v1alpha1.ReasonRestarting, "A new attempt follows once the last one's ranks are sure to have ended."
+	}
 	if failure := lastFailure(s); failure != nil {
 		s.Message = fmt.Sprintf("Attempt %d failed (%s), and another follows. %s", failure.Attempt, failure.Reason, failure.Message)
 	}
@@ -99,6 +114,9 @@ func (d *pass) beginAgain() {
 	s := &d.Status
 	if slices.ContainsFunc(d.seen.Pods.All(), exists) || len(s.Created) > 0 && !s.Interlude.StandingBack {
 		s.Attempt, s.Created = s.Attempt+1, nil
+		if s.Interlude.Unstarted {
+			s.UnstartedAttempts++
+		}
 	}
 	s.Created = slices.DeleteFunc(s.Created, func(part v1alpha1.Part) bool {
 		return part == v1alpha1.PartPods || part == v1alpha1.PartPodGroup || part == v1alpha1.PartRoster

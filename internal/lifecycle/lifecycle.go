@@ -118,6 +118,7 @@ func (d *pass) advance() {
 	if d.Status.Interlude == nil {
 		return
 	}
+	d.noteWhetherStarted()
 	// An interlude is saved before it ends, so that watchers see every one.
 	if ready := d.spendInterlude(); ready && d.plan.Job.Status.Interlude != nil {
 		d.beginAgain()
@@ -160,7 +161,7 @@ func (d *pass) judgeAttempt() {
 		d.finish(finding)
 	case finding.Phase == v1alpha1.PhaseFailed:
 		d.fail(finding)
-	case recalled:
+	case recalled, finding.Reason == v1alpha1.ReasonRequeued:
 		d.beginInterlude(0)
 	case void:
 		d.remakePods(d.seen.Queued || d.Status.WorkerNodes != nil)

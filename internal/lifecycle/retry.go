@@ -36,7 +36,7 @@ func kindOf(reason v1alpha1.Reason) kind {
 		v1alpha1.ReasonProgramNotFound, v1alpha1.ReasonMPINotFound, v1alpha1.ReasonMPIAmbiguous,
 		v1alpha1.ReasonInterfaceNotFound, v1alpha1.ReasonRanksMisplaced, v1alpha1.ReasonPreflightFailed,
 		v1alpha1.ReasonDependencyFailed, v1alpha1.ReasonDependencyCycle, v1alpha1.ReasonTasksFailed,
-		v1alpha1.ReasonWorkspaceFailed, v1alpha1.ReasonStageInFailed, v1alpha1.ReasonStageOutFailed:
+		v1alpha1.ReasonWorkspaceFailed, v1alpha1.ReasonStageInFailed, v1alpha1.ReasonStageOutFailed, v1alpha1.ReasonRequeueRefused:
 		return final
 	default:
 		return ownFailure

@@ -45,6 +45,7 @@ func (p *Plan) batch() *contract.Batch {
 		cpus := cmp.Or(p.allocatedCPUs(i), group.Resources.Requests.Cpu().Value(), group.Resources.Limits.Cpu().Value())
 		b.CPUs = append(b.CPUs, slices.Repeat([]int{int(cpus)}, group.Nodes)...)
 	}
+	b.NoRequeue = p.Retries.OnDisruption == 0 // That is what --no-requeue is converted to.
 	fields := contract.FileFields{JobID: b.JobID, JobName: b.JobName, User: b.User, Host: contract.Hostname(0), Task: p.Task()}
 	b.Stdout, b.Stderr = fields.Fill(spec.Stdout), fields.Fill(spec.Stderr)
 	return b

@@ -111,6 +111,9 @@ func (p *Plan) GPUs() int32 {
 	return total
 }
 
+// Restarts is how often the job's work has started in earlier attempts.
+func (p *Plan) Restarts() int32 { return p.Attempt - 1 - p.Job.Status.UnstartedAttempts }
+
 // Terms is the value of v1alpha1.AnnotationTerms.
 func (p *Plan) Terms() string { return p.Job.Spec.Queue + "," + p.Job.Spec.PriorityClassName }
 
@@ -150,6 +153,7 @@ func (p *Plan) Contract() contract.Plan {
 		Scratch:      p.Scratch,
 		Preflight:    p.preflight(),
 	}
+	c.UnstartedAttempts = int(p.Job.Status.UnstartedAttempts)
 	if p.Workspace != nil {
 		c.Workspace = &p.Workspace.Workspace
 	}

@@ -22,6 +22,7 @@ func (p *Plan) preflight() *contract.Preflight {
 	if !c.Full {
 		return c
 	}
+	c.Retried = len(p.Job.Status.Failures) > 0
 	for i, g := range p.Groups {
 		expected := contract.Expectation{
 			Group: i, Image: i,

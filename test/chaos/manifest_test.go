@@ -27,6 +27,8 @@ func (c *cluster) manifest(job Job) *v1alpha1.MPIGPUJob {
 		GPUsPerNode: &job.GPUsPerNode,
 		Env: []corev1.EnvVar{
 			{Name: "LEDGER", Value: path.Join(mountPath, job.Name)},
+			// MPIGPU_ATTEMPT leaves out attempts that never started, and the ledger is compared with the status.
+			{Name: "ATTEMPT", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.labels['" + v1alpha1.LabelAttempt + "']"}}},
 			{Name: "SECONDS_OF_WORK", Value: fmt.Sprint(job.Work.Seconds())},
 			{Name: "ON_SIGTERM", Value: string(job.OnSIGTERM)},
 			{Name: "FAILING_RANK", Value: fmt.Sprint(job.Ranks() - 1)},

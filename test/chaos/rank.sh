@@ -2,11 +2,11 @@
 # One rank of a job in a chaos run. It notes all that it does in the job's ledger: see ledger.go.
 
 # A write to a file that is open for appending is atomic, so the order of the lines is that of the events.
-note() { echo "$EPOCHREALTIME $MPIGPU_ATTEMPT $rank $1" >>"$LEDGER"; }
+note() { echo "$EPOCHREALTIME $ATTEMPT $rank $1" >>"$LEDGER"; }
 
 # The sum is of what was written, and not of what can be read back. A rank that cannot write fails, as a real one would.
 write_checkpoint() {
-  local file=checkpoint-$MPIGPU_ATTEMPT-$rank-$((++checkpoints)) sum
+  local file=checkpoint-$ATTEMPT-$rank-$((++checkpoints)) sum
   sum=$(set -o pipefail && head -c 200K /dev/urandom | tee "$file" | sha256sum) && sync "$file" . || exit 4
   note "synced ${sum%% *} $file"
 }

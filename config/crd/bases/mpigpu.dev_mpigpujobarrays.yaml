@@ -204,7 +204,7 @@ spec:
                           openMode:
                             description: |-
                               openMode is Append to keep what the files stdout and stderr already hold. By default,
-                              or with Truncate, the first attempt empties them. Later attempts always append.
+                              or with Truncate, the job's first run empties them. Later runs always append.
                             enum:
                             - Truncate
                             - Append

@@ -141,7 +141,7 @@ spec:
                   openMode:
                     description: |-
                       openMode is Append to keep what the files stdout and stderr already hold. By default,
-                      or with Truncate, the first attempt empties them. Later attempts always append.
+                      or with Truncate, the job's first run empties them. Later runs always append.
                     enum:
                     - Truncate
                     - Append
@@ -4074,6 +4074,11 @@ spec:
                       standingBack means that the job let go of its pods because not all of them found
                       room, or could start. Its work had not begun, so it goes on with the same attempt.
                     type: boolean
+                  unstarted:
+                    description: |-
+                      unstarted means that the last pods have shown that their command or script did not
+                      start. Without it, the job is taken to have run.
+                    type: boolean
                 required:
                 - notBefore
                 - since
@@ -4177,6 +4182,15 @@ spec:
                 description: startTime is when the attempt's command or script started.
                 format: date-time
                 type: string
+              unstartedAttempts:
+                description: |-
+                  unstartedAttempts counts the earlier attempts that ended before their command or
+                  script had started. The work does not see them: its MPIGPU_ATTEMPT is attempt minus
+                  this number.
+                format: int32
+                type: integer
+                maximum: 2147483647
+                minimum: -2147483648
               warnings:
                 description: warnings lists what does not stop the job but is probably not what you meant.
                 items:

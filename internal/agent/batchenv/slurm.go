@@ -38,8 +38,8 @@ func (v *Vars) slurm(plan contract.Plan, w Worker) {
 	v.Text(System, "SLURM_CLUSTER_NAME", "SLURM_JOB_PARTITION")
 	v.Text(w.Folder, "SLURM_SUBMIT_DIR")
 	v.Text(plan.Host(0), "SLURM_SUBMIT_HOST")
-	if plan.Attempt > 1 {
-		v.Number(plan.Attempt-1, "SLURM_RESTART_COUNT")
+	if plan.Restarts() > 0 {
+		v.Number(plan.Restarts(), "SLURM_RESTART_COUNT")
 	}
 
 	cpus, tasks := make([]int, plan.Workers()), slices.Clone(plan.Ranks)

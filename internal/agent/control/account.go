@@ -21,6 +21,8 @@ type Account struct {
 	Interrupted bool
 	// Unmounted says that it lost its exported workspace, so the work's last writes may have failed.
 	Unmounted bool
+	// Requeue is the outcome that the work has asked for through scontrol, if it has.
+	Requeue contract.Outcome
 	// Survivors says that some process outlived SIGKILL, as one does that is stuck in a driver.
 	Survivors bool
 }

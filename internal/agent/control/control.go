@@ -56,6 +56,8 @@ type Network struct {
 	FirstHostname string
 	// Interfaces are those that the workers talk over, each named once.
 	Interfaces []string
+	// StartTime is what the job is told its start was. Its walltime is counted from a moment later.
+	StartTime time.Time
 }
 
 // Answer is the reply to a request that succeeds.

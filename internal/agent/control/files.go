@@ -16,4 +16,9 @@ const (
 	StageOutCommand = "\x00stage-out"
 	// RescueCommand has it print what it was to stage out, as a stream of package transfer.
 	RescueCommand = "\x00rescue"
+	// RequeueCommand and RequeueHoldCommand come from scontrol. They have worker-0 end the attempt with the outcome of that name.
+	RequeueCommand     = "\x00requeue"
+	RequeueHoldCommand = "\x00requeue-hold"
+	// BroadcastCommand comes from sbcast, and is served by package broadcast.
+	BroadcastCommand = "\x00broadcast"
 )

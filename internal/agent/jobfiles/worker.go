@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
+	"time"
 
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/mpi"
@@ -17,6 +18,8 @@ type Worker struct {
 	MPI string
 	// Env has a digest of each entry of the sessions' environment, whose values may be secrets, by name.
 	Env map[string]string
+	// StartTime is when the job's work started, by the launcher's clock.
+	StartTime time.Time
 }
 
 // NewWorker describes a worker. family may be nil.

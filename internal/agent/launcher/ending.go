@@ -118,7 +118,7 @@ func (l *launcher) part(succeeded bool) {
 // server that has gone, and the workers must not hold their GPUs for that.
 func (l *launcher) finish(cause contract.Report, replies []reply) contract.Report {
 	sum := func(words lastWords) contract.Report {
-		report := conclude(l.plan, cause, replies, words)
+		report := withRequeue(conclude(l.plan, cause, replies, words), replies)
 		report.Settled = !l.begun.Load() || settled(replies)
 		return report
 	}

@@ -110,7 +110,7 @@ func (l *launcher) conduct(ctx context.Context, orders <-chan contract.Orders) (
 		case <-ctx.Done():
 			return contract.Report{Outcome: contract.Interrupted}, true
 		case report := <-l.ends:
-			return report, report.Outcome == contract.Interrupted || report.Outcome == contract.OutOfTime
+			return report, report.Outcome == contract.Interrupted || report.Outcome == contract.OutOfTime || isRequeue(report.Outcome)
 		case o := <-orders:
 			if o.Stop != "" {
 				return contract.Report{Outcome: contract.Stopped, Detail: o.Stop}, o.Gently
@@ -183,7 +183,9 @@ func (l *launcher) runWork(ctx context.Context) contract.Report {
 	for i, link := range l.links {
 		workers[i] = link.attached
 	}
-	for _, r := range askAll(l.links, control.Connect, control.Request{Network: networkOf(workers)}) {
+	network := networkOf(workers)
+	network.StartTime = time.Now()
+	for _, r := range askAll(l.links, control.Connect, control.Request{Network: network}) {
 		if r.problem != nil {
 			return *r.problem
 		}

@@ -77,7 +77,7 @@ func (f *Files) open(
 	ours func(name string) (string, bool),
 ) error {
 	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	if plan.Attempt == 1 && plan.Batch != nil && !plan.Batch.Append {
+	if plan.Restarts() == 0 && plan.Batch != nil && !plan.Batch.Append {
 		flags |= os.O_TRUNC
 	}
 	for i, file := range []**os.File{&f.stdout, &f.stderr} {

@@ -51,7 +51,7 @@ var (
 
 // Judge returns why the attempt must end, if it must, from the results of all workers in order.
 // The warnings are of hosts that differ and are put up with.
-func Judge(expected []contract.Expectation, results []Result, attempt int) (unfit *contract.Report, warnings []string) {
+func Judge(expected []contract.Expectation, results []Result, retried bool) (unfit *contract.Report, warnings []string) {
 	// An odd image comes first, as it would explain any other fault of its worker.
 	for _, t := range imageTraits {
 		if odd, split := t.compare(expected, results); odd != nil {
@@ -65,7 +65,7 @@ func Judge(expected []contract.Expectation, results []Result, attempt int) (unfi
 	}
 	for _, t := range hostTraits {
 		switch odd, split := t.compare(expected, results); {
-		case odd != nil && attempt <= 1:
+		case odd != nil && !retried:
 			return odd, nil
 		case odd != nil: // Every check has passed, and the job may not fit without that node.
 			warnings = append(warnings, fmt.Sprintf("node %s: %s", results[*odd.Worker].Machine, odd.Detail))

@@ -76,7 +76,7 @@ func TestJudge(t *testing.T) {
 
 func judge(text string, attempt int) string {
 	expected, results := workers(text)
-	report, warnings := Judge(expected, results, attempt)
+	report, warnings := Judge(expected, results, attempt > 1)
 	if warnings != nil {
 		return verdict(report) + "warning: " + strings.Join(warnings, " ")
 	}

@@ -10,14 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"mpigpu.dev/mpigpu/internal/agent/batchenv"
-	"mpigpu.dev/mpigpu/internal/agent/step"
-	"mpigpu.dev/mpigpu/internal/agent/tail"
-	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/environ"
 	"mpigpu.dev/mpigpu/internal/hostlist"
 )
@@ -25,19 +20,26 @@ import (
 // searchedFiles bounds the search for the script among the submitted files.
 const searchedFiles = 10000
 
-var errScontrolUsage = errors.New("a job has only show hostnames, show hostlist and show job; for the rest, use kubectl mpigpu")
+var errScontrolUsage = errors.New("a job has only show hostnames, show hostlist, show job and requeue; for the rest, use kubectl mpigpu")
 
-func scontrol(_ context.Context, c call) (int, error) {
-	text, err := show(c.args, c.Job, func(folder string) string { return findScript(c.Dir.JobFile(contract.FileScript), folder) })
+func scontrol(ctx context.Context, c call) (int, error) {
+	if words := withoutOptions(c.args); len(words) > 0 && strings.HasPrefix(strings.ToLower(words[0]), "requeue") {
+		return 0, requeue(ctx, c.Job, words)
+	}
+	text, err := show(c.args, viewOf(c.Job))
 	if err == nil {
 		_, err = fmt.Print(text)
 	}
 	return 0, err
 }
 
-// show returns what scontrol prints. script gives the path of the job's script, given the submit directory.
-func show(args []string, job step.Job, script func(folder string) string) (string, error) {
-	words := slices.DeleteFunc(slices.Clone(args), func(word string) bool { return strings.HasPrefix(word, "-") })
+func withoutOptions(args []string) []string {
+	return slices.DeleteFunc(slices.Clone(args), func(word string) bool { return strings.HasPrefix(word, "-") })
+}
+
+// show returns what scontrol prints.
+func show(args []string, job jobView) (string, error) {
+	words := withoutOptions(args)
 	if len(words) < 2 || !strings.EqualFold(words[0], "show") {
 		return "", errScontrolUsage
 	}
@@ -54,7 +56,7 @@ func show(args []string, job step.Job, script func(folder string) string) (strin
 		}
 		return strings.Join(hosts, "\n") + "\n", err
 	case "job", "jobs", "jobid":
-		lines, err := describeJob(job, subject, script)
+		lines, err := describeJob(job, subject)
 		if slices.Contains(args, "-o") || slices.Contains(args, "--oneliner") {
 			return strings.Join(lines, " ") + "\n", err
 		}
@@ -64,58 +66,39 @@ func show(args []string, job step.Job, script func(folder string) string) (strin
 	}
 }
 
-func describeJob(job step.Job, asked string, script func(string) string) ([]string, error) {
-	plan, batch := job.Plan, cmp.Or(job.Plan.Batch, &contract.Batch{})
-	ids, head := []string{"", strconv.FormatInt(batch.JobID, 10)}, fmt.Sprintf("JobId=%d", batch.JobID)
+func describeJob(job jobView, asked string) ([]string, error) {
+	if asked != "" && !job.isCalled(asked) {
+		return nil, job.notItself(asked)
+	}
+	plan, head := job.Plan, "JobId="+job.id()
 	if task := plan.Task; task != nil {
-		ids = append(ids, fmt.Sprint(task.ArrayID), fmt.Sprintf("%d_%d", task.ArrayID, task.Index))
 		head += fmt.Sprintf(" ArrayJobId=%d ArrayTaskId=%d", task.ArrayID, task.Index)
 	}
-	if !slices.Contains(ids, asked) {
-		return nil, fmt.Errorf("job %d can see only itself, not %.50q", batch.JobID, asked)
-	}
-	cpus := 0
-	for worker := range plan.Workers() {
-		cpus += batchenv.CPUs(plan, worker)
-	}
-	folder := environ.Get(job.Env, "SLURM_SUBMIT_DIR")
-	file := func(name string) string {
-		if name == "" || filepath.IsAbs(name) {
-			return cmp.Or(name, os.DevNull)
-		}
-		return filepath.Join(folder, name)
+	limit, end := unlimited, "Unknown"
+	if plan.Walltime > 0 {
+		limit, end = longDuration(plan.Walltime), job.endTime()
 	}
 	lines := []string{
-		head + " JobName=" + batch.JobName,
-		fmt.Sprintf("UserId=%s(%d)", batchenv.User(plan), os.Getuid()),
+		head + " JobName=" + job.name(),
+		fmt.Sprintf("UserId=%s(%d)", job.user(), os.Getuid()),
+		"Account=" + job.variable("SLURM_JOB_ACCOUNT") + " QOS=" + job.variable("SLURM_JOB_QOS"),
 		"JobState=RUNNING Reason=None",
-		fmt.Sprintf("Restarts=%d BatchFlag=1", plan.Attempt-1),
-		"TimeLimit=" + timeLimit(plan.Walltime),
-		"Partition=" + cmp.Or(environ.Get(job.Env, "SLURM_JOB_PARTITION"), batchenv.System),
-		"NodeList=" + hostlist.Compress(batchenv.Hosts(plan)),
+		fmt.Sprintf("Requeue=%s Restarts=%d BatchFlag=1", job.requeueFlag(), plan.Restarts()),
+		"RunTime=" + longDuration(job.runTime()) + " TimeLimit=" + limit + " TimeMin=N/A",
+		"StartTime=" + job.startTime() + " EndTime=" + end + " Deadline=N/A",
+		"Partition=" + job.partition(),
+		"NodeList=" + job.nodeList(),
 		"BatchHost=" + plan.Host(0),
-		fmt.Sprintf("NumNodes=%d NumCPUs=%d NumTasks=%d", plan.Workers(), cpus, plan.TotalRanks()),
-		"Command=" + script(folder),
-		"WorkDir=" + folder,
-		"StdErr=" + file(cmp.Or(batch.Stderr, batch.Stdout)),
-		"StdOut=" + file(batch.Stdout),
+		fmt.Sprintf("NumNodes=%d NumCPUs=%s NumTasks=%d", plan.Workers(), job.cpus(), plan.TotalRanks()),
+		"Command=" + job.command(),
+		"WorkDir=" + job.folder(),
+		"StdErr=" + job.stderr(),
+		"StdOut=" + job.stdout(),
 	}
 	for i, line := range lines {
-		lines[i] = strings.ReplaceAll(tail.Printable(line), "\n", " ")
+		lines[i] = oneLine(line)
 	}
 	return lines, nil
-}
-
-func timeLimit(limit time.Duration) string {
-	if limit == 0 {
-		return "UNLIMITED"
-	}
-	const day = 24 * time.Hour
-	clock := time.Time{}.Add(limit % day).Format(time.TimeOnly)
-	if limit < day {
-		return clock
-	}
-	return fmt.Sprintf("%d-%s", limit/day, clock)
 }
 
 // findScript prefers the script's original in the submit directory, since scripts ask in order to find the files beside them.

@@ -27,6 +27,8 @@ var programs = map[string]func(context.Context, call) (int, error){
 	"ibrun":         ibrun,
 	"pbsdsh":        pbsdsh,
 	"scontrol":      scontrol,
+	"squeue":        squeue,
+	"sbcast":        sbcast,
 	"task_affinity": taskAffinity,
 	"module":        module,
 	"ml":            module,

@@ -70,12 +70,12 @@ func TestScontrol(t *testing.T) {
 		"show hostname n[09-10],x": "n09\nn10\nx\n",
 		"show hostlist n1,n2,n3":   "n[1-3]\n",
 		"show job 41":              "JobId=41 JobName=two lines\n",
-		"-o show jobid=41":         " TimeLimit=1-02:00:00 Partition=mpigpu NodeList=worker-[0-2] ",
+		"-o show jobid=41":         " Partition=mpigpu NodeList=worker-[0-2] ",
 		"show job":                 "\n   Command=/w/run.sh\n   WorkDir=/w\n   StdErr=/w/out\n",
 		"show job 7":               `job 41 can see only itself, not "7"`,
-		"requeue 41":               errScontrolUsage.Error(),
+		"update job=41":            errScontrolUsage.Error(),
 	} {
-		got, err := show(strings.Fields(line), threeWorkers().Job, func(folder string) string { return folder + "/run.sh" })
+		got, err := show(strings.Fields(line), testView())
 		if err != nil {
 			got = err.Error()
 		}
@@ -129,7 +129,7 @@ func FuzzCommandLines(f *testing.F) {
 		for _, spec := range specs {
 			programs = append(programs, spec.Argv)
 		}
-		_, _ = show(args, s.Job, strings.ToLower)
+		_, _ = show(args, testView())
 		for _, argv := range programs {
 			if !slices.Equal(argv, args[len(args)-len(argv):]) {
 				t.Errorf("the program gets %q", argv)

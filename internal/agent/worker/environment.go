@@ -33,7 +33,7 @@ func startEnvironment(env []string, dir contract.Dir, plan contract.Plan, index 
 		env = environ.WithDefaults(env, environ.Var{Name: "TMPDIR", Value: dir.Temp()})
 	}
 	return environ.WithDefaults(env,
-		environ.Var{Name: "MPIGPU_ATTEMPT", Value: strconv.Itoa(plan.Attempt)},
+		environ.Var{Name: "MPIGPU_ATTEMPT", Value: strconv.Itoa(plan.Restarts() + 1)},
 		environ.Var{Name: "MPIGPU_NODES", Value: strconv.Itoa(plan.Workers())},
 		environ.Var{Name: "MPIGPU_NODE_RANK", Value: strconv.Itoa(index)},
 		environ.Var{Name: "MASTER_ADDR", Value: plan.Host(0)},

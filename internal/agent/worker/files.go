@@ -152,6 +152,6 @@ func (w *worker) fileCall(ctx context.Context, command string) call {
 	case stagesOut && command == control.RescueCommand:
 		return func(launcher ssh.Peer, _ func(string)) error { return f.scratch.Rescue(launcher.Out) }
 	default:
-		return nil
+		return w.standInCall(command)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/agent/setup"
 	"mpigpu.dev/mpigpu/internal/agent/wrapper"
 	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/environ"
 	"mpigpu.dev/mpigpu/internal/mpi"
 )
 
@@ -106,12 +107,15 @@ func (w *worker) connect(network control.Network) error {
 	p.job.Interfaces, p.job.FirstHostname = network.Interfaces, network.FirstHostname
 	p.env = sessionEnvironment(p.env, p.job, p.work.family, probe.HasRDMA())
 	p.env = mpi.Yield(probe.Caller(mpi.Launcher{Path: p.work.mpiPath}, p.env, nil))
+	p.env = environ.WithDefaults(p.env, batchenv.Times(w.plan, network.StartTime)...)
 
 	p.aliases = map[int]string{0: network.FirstHostname, w.Index: hostname}
 	if err := jobfiles.WriteRoster(w.Dir, network.Roster, p.aliases); err != nil {
 		return fmt.Errorf("saving the roster: %w", err)
 	}
-	if err := jobfiles.WriteWorker(w.Dir, jobfiles.NewWorker(w.Index, p.work.family, p.env)); err != nil {
+	self := jobfiles.NewWorker(w.Index, p.work.family, p.env)
+	self.StartTime = network.StartTime
+	if err := jobfiles.WriteWorker(w.Dir, self); err != nil {
 		return fmt.Errorf("describing the worker: %w", err)
 	}
 	if err := batchenv.WriteMPIJobFiles(contract.MPIJobDir, w.plan, p.work.family); err != nil {

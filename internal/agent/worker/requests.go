@@ -57,6 +57,7 @@ func (w *worker) answer(request *gossh.Request) (answer control.Answer, problem 
 	case request.Type == control.Reach:
 		answer.Unreached = w.reach(asked.Peers, asked.Addr)
 	case request.Type == control.Watch:
+		w.run.noteStart()
 		w.ending.scheduleWarning(w.plan.Warning)
 		err = w.watch(asked.Peers)
 	case request.Type == control.Terminate:
@@ -108,6 +109,7 @@ func (w *worker) release() control.Account {
 	account.Sessions, account.Interrupted = int(w.sessions.Load()), w.interrupted.Load()
 	account.OOMKill = w.connected.Load() && w.oom.note(oomKills(os.DirFS("/")), time.Now())
 	account.Survivors = !w.ending.stop(control.ReleaseGrace)
+	account.Requeue = w.run.requeueAsked()
 	account.Unmounted = w.files.unmounted.Load()
 	return account
 }

@@ -54,6 +54,7 @@ type worker struct {
 	prepared  preparation
 	files     files
 	ending    ending
+	run       run
 	oom       oomWatch
 
 	preparing   atomic.Bool
@@ -88,7 +89,7 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 	}
 	if w.Mounted {
 		if err := install.Link(w.Dir); errors.Is(err, install.ErrNoHosts) {
-			return w.report(contract.NoHosts, err.Error()), nil
+			return w.withStart(w.report(contract.NoHosts, err.Error())), nil
 		} else if err != nil {
 			return contract.Report{}, err
 		}
@@ -132,7 +133,8 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 	}()
 
 	report := w.await(signals)
-	w.last.Store(&report)
+	w.last.Store(new(report))
+	report = w.withStart(report)
 	unmount() // Processes that wait for the workspace cannot be killed until this fails their calls.
 	w.ending.stop(cutOffGrace)
 	if w.files.kept.Load() && !w.interrupted.Load() {
