@@ -58,6 +58,6 @@ through a pod of its own. For any other job it says what is missing.`,
 	}
 	cmd.Flags().BoolVarP(&options.Follow, "follow", "f", true, "wait for more; with --follow=false, show what is there")
 	cmd.Flags().Int32Var(&options.Attempt, "attempt", 0, "show only the attempt of this `number`, from 1")
-	cmd.Flags().IntVar(&rank, "rank", 0, "show only the rank of this `number`; for a job that has a command")
+	cmd.Flags().IntVar(&rank, "rank", 0, "show only the rank of this `number`; of a script, that rank of each srun and mpirun")
 	return cmd
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
+	"mpigpu.dev/mpigpu/internal/contract"
 )
 
 // lostLogError says that an attempt's log, or the rest of it, cannot be had.
@@ -31,13 +32,16 @@ var (
 	errPodGone      = errors.New("the pod is gone")
 )
 
-// follower copies one attempt's log.
+// follower copies the log of one of an attempt's pods.
 type follower struct {
 	*Client
 
 	source  logSource
 	attempt int32
 	follow  bool
+	// note takes the warnings, and awaitOver is Client.awaitOver for this attempt.
+	note      func(string)
+	awaitOver func(context.Context) (time.Duration, error)
 	// started says that the status shows that the attempt's work has started. It shows that only of the latest.
 	started bool
 	store   *logStore
@@ -50,29 +54,44 @@ type follower struct {
 	startChecked, warned bool
 	// followed says that a stream has waited for more, and streamEnded that the last one did so until the kubelet ended it.
 	followed, streamEnded bool
+	// podEnded says that the last stream began after the container's end.
+	podEnded bool
 	// silence is when the follower began to wait for bytes. It is nil while it has some to write.
 	silence atomic.Pointer[time.Time]
 }
 
-// copyAttempt copies one attempt's log: from the pod for as long as that is sure to give all, and
-// then from the workspace. If that fails, it says so and goes on with what the pod has.
-func (c *Client) copyAttempt(ctx context.Context, job *v1alpha1.MPIGPUJob, attempt int32, options LogOptions, store *logStore, out io.Writer) error {
-	source, err := sourceOf(job, attempt, options.Rank)
-	if err != nil {
-		return err
-	}
+func (c *Client) newFollower(job *v1alpha1.MPIGPUJob, attempt int32, options LogOptions, source logSource) *follower {
 	latest := attempt >= job.Status.Attempt
 	f := &follower{
 		Client: c, source: source, attempt: attempt, follow: options.Follow, started: latest && job.Status.StartTime != nil,
-		store: store, noStored: withoutStoredLogs(job, options),
-		cursor: logCursor{out: out, note: c.Progress.Note, prefix: source.prefix},
+		noStored:  withoutStoredLogs(job, options),
+		awaitOver: func(ctx context.Context) (time.Duration, error) { return c.awaitOver(ctx, job, attempt) },
 	}
 	if latest && !f.started {
 		// A pod that looked would decide on which node a new volume is made.
 		f.noStored = errors.New("its work has not started")
 	}
+	return f
+}
+
+// copyAttempt copies one attempt's output, or one rank's part of it.
+func (c *Client) copyAttempt(ctx context.Context, job *v1alpha1.MPIGPUJob, attempt int32, options LogOptions, store *logStore, out io.Writer) error {
+	bars := &barWriter{out: out, progress: c.Progress}
+	defer bars.end()
+	if options.Rank != nil {
+		return c.copyRank(ctx, job, attempt, options, bars)
+	}
+	launcher := logSource{pod: planOf(job, attempt).Names.Launcher(), container: v1alpha1.RoleLauncher, startingLine: contract.StartingLine}
+	f := c.newFollower(job, attempt, options, launcher)
+	f.store, f.note, f.cursor = store, bars.note, logCursor{out: bars, note: bars.note}
+	return f.copy(ctx, job)
+}
+
+// copy copies the log: from the pod for as long as that is sure to give all, and then from the
+// workspace. If that fails, it says so and goes on with what the pod has.
+func (f *follower) copy(ctx context.Context, job *v1alpha1.MPIGPUJob) error {
 	for {
-		problem := f.copyFromPod(ctx, job)
+		problem := f.copyFromPod(ctx)
 		if !isShortfall(problem) {
 			return problem
 		}
@@ -124,6 +143,6 @@ func (f *follower) makeDo(problem error) error {
 
 // warn takes a text that has a place for the attempt's number.
 func (f *follower) warn(text string) {
-	f.Progress.Note(fmt.Sprintf("warning: %s; %v", fmt.Sprintf(text, f.attempt), f.noStored))
+	f.note(fmt.Sprintf("warning: %s; %v", fmt.Sprintf(text, f.attempt), f.noStored))
 	f.warned = true
 }

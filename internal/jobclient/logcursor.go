@@ -32,6 +32,8 @@ type logCursor struct {
 	note func(string)
 	// prefix, if not empty, is that of the only lines to copy, and is left out.
 	prefix string
+	// begun, if set, gets the time of each such line, when out has had all that came before.
+	begun func(time.Time)
 	// onlyShort stops the copy with errLongLog once shortLog bytes have been copied.
 	onlyShort bool
 
@@ -150,6 +152,10 @@ func (p *logPass) begin(at time.Time, text []byte) []byte {
 	p.copied = 0
 	if p.passing {
 		p.copied = len(p.prefix)
+	}
+	if p.passing && p.begun != nil {
+		_ = p.buffered.Flush() // The writer keeps its error.
+		p.begun(at)
 	}
 	if p.passing && isOwnLine(text) {
 		_ = p.buffered.Flush() // The writer keeps its error.

@@ -100,6 +100,7 @@ func lacksLastLine(stored, podTail []byte) bool {
 	for line := range bytes.Lines(podTail) {
 		if _, text, _ := bytes.Cut(line, []byte(" ")); isStamped(line) && bytes.HasSuffix(text, []byte("\n")) && !isOwnLine(text) {
 			last = bytes.TrimRight(text, "\r\n")
+			last = last[bytes.LastIndexByte(last, '\r')+1:] // Of a progress bar, the pod's log may have only the last update.
 		}
 	}
 	return !bytes.Contains(stored, last[max(len(last)-compared, 0):])

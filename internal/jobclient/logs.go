@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
-	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/plan"
 )
 
@@ -18,7 +18,7 @@ const keptLogs = 10
 type LogOptions struct {
 	// Attempt is the only one to copy. With 0 they all are, in order.
 	Attempt int32
-	// Rank, if set, is the only rank of a command to copy.
+	// Rank, if set, is the only rank to copy.
 	Rank *int
 	// Follow goes on until the job, or that attempt, has ended.
 	Follow bool
@@ -29,8 +29,10 @@ type LogOptions struct {
 // Logs copies a job's output, and keeps the job up to date meanwhile. What the agent itself says
 // goes to Progress.
 func (c *Client) Logs(ctx context.Context, job *v1alpha1.MPIGPUJob, options LogOptions, out io.Writer) error {
-	if _, err := sourceOf(job, 1, options.Rank); err != nil {
-		return err
+	if options.Rank != nil {
+		if err := checkRank(job, *options.Rank); err != nil {
+			return err
+		}
 	}
 	store := newLogStore(c, options)
 	defer store.close()
@@ -48,6 +50,9 @@ func (c *Client) Logs(ctx context.Context, job *v1alpha1.MPIGPUJob, options LogO
 		}
 		if err := c.awaitAttempt(ctx, job, attempt, options.Follow); err != nil || attempt > max(job.Status.Attempt, 1) {
 			return err
+		}
+		if attempt < job.Status.Attempt && plan.For(job).Restarts() == 0 && !hasFailed(job, attempt) {
+			continue // It was given up before its start, so it has no output.
 		}
 		if job.Status.Attempt > 1 {
 			c.Progress.Note(fmt.Sprintf("Attempt %d:", attempt))
@@ -96,35 +101,24 @@ func (c *Client) awaitAttempt(ctx context.Context, job *v1alpha1.MPIGPUJob, atte
 	})
 }
 
+func hasFailed(job *v1alpha1.MPIGPUJob, attempt int32) bool {
+	return slices.ContainsFunc(job.Status.Failures, func(f v1alpha1.Failure) bool { return f.Attempt == attempt })
+}
+
 func isOver(job *v1alpha1.MPIGPUJob, attempt int32) bool {
 	return job.Status.Phase.Finished() || job.Status.Attempt > attempt
 }
 
 // logSource is where an attempt's output is.
 type logSource struct {
-	pod, container, prefix string
+	pod, container string
 	// startingLine is what the agent writes there before any output of the work.
 	startingLine string
 }
 
-func sourceOf(job *v1alpha1.MPIGPUJob, attempt int32, rank *int) (logSource, error) {
+// planOf is the plan that the job had in an attempt.
+func planOf(job *v1alpha1.MPIGPUJob, attempt int32) *plan.Plan {
 	then := *job
 	then.Status.Attempt = attempt
-	p := plan.For(&then)
-	if rank == nil {
-		return logSource{pod: p.Names.Launcher(), container: v1alpha1.RoleLauncher, startingLine: contract.StartingLine}, nil
-	}
-	if len(job.Spec.Command) == 0 {
-		return logSource{}, fmt.Errorf("%s has no command: it starts its own ranks, so their output cannot be told apart; try srun --label or mpirun's options in the script", Target{Job: job})
-	}
-	ranks := 0
-	for _, worker := range p.Workers {
-		if ranks += worker.Ranks; *rank >= 0 && *rank < ranks {
-			return logSource{
-				pod: p.Names.Worker(worker.Index), container: v1alpha1.RoleWorker,
-				prefix: contract.RankPrefix(*rank), startingLine: contract.WorkerUpLine(worker.Index),
-			}, nil
-		}
-	}
-	return logSource{}, fmt.Errorf("%s has no rank %d: its ranks are 0 to %d", Target{Job: job}, *rank, ranks-1)
+	return plan.For(&then)
 }

@@ -39,7 +39,7 @@ func showsStart(pod *corev1.Pod, top []byte) bool {
 		return bytes.Contains(top, []byte(" [rank "))
 	}
 	// A launcher writes only lines of its own before the work starts.
-	return len(top) > 0 && !bytes.HasPrefix(text, []byte(contract.OwnLinePrefix)) ||
+	return len(top) > 0 && !bytes.HasPrefix(text, []byte(contract.OwnLinePrefix)) || bytes.HasPrefix(text, []byte(contract.ProgressPrefix)) ||
 		slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
 			if status.State.Terminated == nil {
 				return false

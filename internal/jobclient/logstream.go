@@ -22,13 +22,13 @@ import (
 const silencePatience = 15 * time.Second
 
 // copyFromPod copies the pod's log, over as many streams as it takes.
-func (f *follower) copyFromPod(ctx context.Context, job *v1alpha1.MPIGPUJob) error {
+func (f *follower) copyFromPod(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	var guard sync.WaitGroup
 	defer guard.Wait() // The guard writes to the job.
 	defer stop(nil)
 	f.silence.Store(nil)
-	guard.Go(func() { stop(f.guard(ctx, job)) })
+	guard.Go(func() { stop(f.guard(ctx)) })
 
 	for {
 		finished, err := f.stream(ctx)
@@ -57,7 +57,8 @@ func (f *follower) stream(ctx context.Context) (finished bool, err error) {
 		return true, errPodGone
 	}
 	// Only a stream that began after the container's end is sure to have all.
-	complete := !f.follow || diagnose.Ended(pod)
+	f.podEnded = diagnose.Ended(pod)
+	complete := !f.follow || f.podEnded
 	// A kubelet that is asked to follow passes over lines when it rotates the log, and does not say so.
 	f.cursor.onlyShort = !complete && f.noStored == nil
 	// The first stream does not wait for more, so that a log which a rotation has left empty is seen to be.
@@ -127,15 +128,14 @@ func (f *follower) warnOfRotation(ctx context.Context) {
 }
 
 // guard returns, with an error, once the attempt is over and its log has been silent for too long.
-func (f *follower) guard(ctx context.Context, job *v1alpha1.MPIGPUJob) error {
+func (f *follower) guard(ctx context.Context) error {
 	patience := silencePatience
 	if f.follow {
-		if err := f.Await(ctx, job, func() bool { return isOver(job, f.attempt) }); err != nil && !errors.Is(err, ErrDeleted) {
+		grace, err := f.awaitOver(ctx)
+		if err != nil {
 			return err
 		}
-		if job.Status.Attempt == f.attempt {
-			patience += plan.For(job).Grace // Ranks may still be saving their state.
-		}
+		patience += grace
 	}
 	for over := time.Now(); pause(ctx, retryPause) == nil; {
 		if since := f.silence.Load(); since != nil && min(time.Since(over), time.Since(*since)) > patience {
@@ -143,6 +143,17 @@ func (f *follower) guard(ctx context.Context, job *v1alpha1.MPIGPUJob) error {
 		}
 	}
 	return &lostLogError{f.attempt, "may be incomplete: its node does not send the rest"}
+}
+
+// awaitOver returns when an attempt is over, with the time for which its ranks may still be saving their state.
+func (c *Client) awaitOver(ctx context.Context, job *v1alpha1.MPIGPUJob, attempt int32) (grace time.Duration, err error) {
+	if err := c.Await(ctx, job, func() bool { return isOver(job, attempt) }); err != nil && !errors.Is(err, ErrDeleted) {
+		return 0, err
+	}
+	if job.Status.Attempt == attempt {
+		grace = plan.For(job).Grace
+	}
+	return grace, nil
 }
 
 // timedReader notes since when it has been waiting.
