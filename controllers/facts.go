@@ -23,6 +23,7 @@ const podSecurityLabel = "pod-security.kubernetes.io/enforce"
 // facts are what the pods of a namespace must suit.
 type facts struct {
 	restricted, nvidiaRuntime bool
+	limitRanges               []corev1.LimitRange
 	// serverVersion is empty if there is no answer.
 	serverVersion func() string
 	// arrivals is how many jobs had come when they were read.
@@ -62,8 +63,12 @@ func (f *factFinder) of(ctx context.Context, namespace string) (facts, error) {
 	if client.IgnoreNotFound(err) != nil {
 		return facts{}, fmt.Errorf("looking for NVIDIA's runtime class: %w", err)
 	}
+	var ranges corev1.LimitRangeList
+	if err := f.live.List(ctx, &ranges, client.InNamespace(namespace)); err != nil {
+		return facts{}, fmt.Errorf("listing the namespace's LimitRanges: %w", err)
+	}
 	found := facts{
-		restricted: ns.Labels[podSecurityLabel] == "restricted", nvidiaRuntime: err == nil, arrivals: arrivals,
+		restricted: ns.Labels[podSecurityLabel] == "restricted", nvidiaRuntime: err == nil, limitRanges: ranges.Items, arrivals: arrivals,
 		serverVersion: sync.OnceValue(func() string { return f.serverVersion(ctx) }),
 	}
 	f.recent.Add(namespace, found, time.Second)

@@ -18,7 +18,7 @@ func (r *reconciler) inputs(ctx context.Context, p *plan.Plan) (resources.Inputs
 	if err != nil {
 		return in, err
 	}
-	in.Restricted, in.NVIDIARuntime = facts.restricted, facts.nvidiaRuntime
+	in.Restricted, in.NVIDIARuntime, in.LimitRanges = facts.restricted, facts.nvidiaRuntime, facts.limitRanges
 
 	nodes, err := r.listNodes(ctx)
 	if err != nil {

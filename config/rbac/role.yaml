@@ -15,6 +15,7 @@ rules:
   - ""
   resources:
   - events
+  - limitranges
   verbs:
   - list
 - apiGroups:

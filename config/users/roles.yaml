@@ -25,7 +25,7 @@ rules:
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
   verbs: [get]
-# A script requests no more CPUs than the namespace allows.
+# A script's CPUs and the plugin's pods stay within what the namespace allows.
 - apiGroups: [""]
   resources: [resourcequotas, limitranges]
   verbs: [list]

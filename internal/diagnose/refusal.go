@@ -25,6 +25,9 @@ var notFound = regexp.MustCompile(`(?i)(secret|configmap|claim|account|class|tem
 // launcherQuota matches the amounts, in a quota's refusal, that a launcher has a share in.
 var launcherQuota = regexp.MustCompile(`\b(pods|cpu|memory)=`)
 
+// limitRange matches how the API server says that a pod is outside a LimitRange.
+var limitRange = regexp.MustCompile(`(usage|ratio) per (Container|Pod) is`)
+
 // Refused says why something other than a pod cannot be created, such as "The workspace's claim".
 func Refused(what string, r Refusal) Finding {
 	f, advice := refused(r), "It will be once the API server accepts it."
@@ -53,6 +56,8 @@ func refused(r Refusal) Finding {
 		return finding
 	case strings.Contains(words, "violates PodSecurity"):
 		return pending(v1alpha1.ReasonPodSecurityViolation, words+" Remove what is forbidden from the job, or have the namespace's level changed.")
+	case limitRange.MatchString(words):
+		return pending(v1alpha1.ReasonCreateRefused, words+" Keep the job's resources and pod patches within the namespace's LimitRange, which kubectl describe limitrange shows.")
 	case notFound.MatchString(words):
 		return pending(v1alpha1.ReasonObjectNotFound, words+" "+createIt)
 	default:

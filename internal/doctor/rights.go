@@ -44,7 +44,7 @@ func needs(namespace string) []need {
 	add("see why files wait", "list", here("", "events"))
 	add("move files or open a shell", "get", here("", "persistentvolumeclaims"))
 	add("have a script request its CPUs", "list", here("", "resourcequotas"))
-	add("have a script request its CPUs", "list", here("", "limitranges"))
+	add("keep within a LimitRange", "list", here("", "limitranges"))
 	add("use --export", "create", here("", "secrets"))
 	add("use the site profile", "get", jobclient.Right{Resource: "configmaps", Namespace: jobclient.OperatorNamespace, Name: profile.ConfigMapName})
 	add("list the nodes", "list", jobclient.Right{Resource: "nodes"})

@@ -14,6 +14,7 @@ import (
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/hardware"
+	"mpigpu.dev/mpigpu/internal/job/limitrange"
 	"mpigpu.dev/mpigpu/internal/plan"
 	"mpigpu.dev/mpigpu/internal/queue"
 )
@@ -91,6 +92,7 @@ func Porter(owner metav1.Object, kind string, spec *v1alpha1.MPIGPUJobSpec, in I
 			return PorterPod{}, err
 		}
 	}
+	fitPorter(pod, in.LimitRanges)
 	shunQuarantine(pod)
 	mountWorkspace(porter.Pod, p.Workspace)
 	if !task.Sends && task.ClaimBound {
@@ -172,12 +174,19 @@ func porterContainer(in Inputs, launcher *corev1.Container) corev1.Container {
 	memory := max(porterMemory, launcher.Resources.Limits.Memory().Value())
 	container := agentContainer(RolePorter, contract.CommandFiles, in.Agent)
 	container.Command = append(container.Command, contract.PorterWait)
-	container.Env = []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: fmt.Sprint(memory / 4 * 3)}}
 	container.Resources = corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("20m"), corev1.ResourceMemory: resource.MustParse("64Mi")},
 		Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: *resource.NewQuantity(memory, resource.BinarySI)},
 	}
 	return container
+}
+
+// fitPorter fits a porter to the namespace's LimitRanges, and tells the agent how much memory that leaves it.
+func fitPorter(pod *corev1.PodSpec, ranges []corev1.LimitRange) {
+	limitrange.Fit(pod, ranges, func(string, corev1.ResourceName) bool { return true })
+	fitAgent(pod, ranges)
+	container := &pod.Containers[0]
+	container.Env = append(container.Env, corev1.EnvVar{Name: "GOMEMLIMIT", Value: fmt.Sprint(container.Resources.Limits.Memory().Value() / 4 * 3)})
 }
 
 // actAs gives the porter the identity of the pod that mounts the claim for the job.

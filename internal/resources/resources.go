@@ -30,6 +30,8 @@ type Inputs struct {
 	Keys  keys.Set
 	// Restricted says that the job's namespace enforces the restricted Pod Security level.
 	Restricted bool
+	// LimitRanges are those of the job's namespace.
+	LimitRanges []corev1.LimitRange
 	// NVIDIARuntime says that the cluster has the RuntimeClass NVIDIARuntimeClass.
 	NVIDIARuntime bool
 	// Nodes are the cluster's.
@@ -84,6 +86,7 @@ func Build(p *plan.Plan, in Inputs) (Objects, error) {
 	if p.StagesOut() {
 		addKeeper(launcher)
 	}
+	fitLauncher(launcher, p, in.LimitRanges)
 	if err := objects.addWorkers(p, p.Workers, in); err != nil {
 		return Objects{}, err
 	}
@@ -128,6 +131,7 @@ func (o *Objects) addWorkers(p *plan.Plan, workers []plan.Worker, in Inputs) (er
 		if mountsAgent && len(patched.InitContainers) == 1 {
 			mountAgent(patched, in.Agent)
 		}
+		fitWorker(patched, worker.Group, in.LimitRanges)
 		avoidQuarantine(patched)
 		if p.StagesOut() {
 			allowForSaving(patched, p)

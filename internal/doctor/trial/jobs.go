@@ -13,6 +13,8 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/job/limitrange"
+	"mpigpu.dev/mpigpu/internal/plan"
 )
 
 const (
@@ -90,20 +92,25 @@ func newJob(prefix string, options Options, nodes ...node) *v1alpha1.MPIGPUJob {
 	return job
 }
 
-// withAmounts is the job for a namespace whose quota demands them. Other jobs have none, as a limit can
-// only distort what they measure, and a request may exceed the default limit of a LimitRange.
-func withAmounts(job *v1alpha1.MPIGPUJob) *v1alpha1.MPIGPUJob {
+// withAmounts is the job for a namespace with a LimitRange, or a quota that demands amounts. Other jobs
+// have none, as a limit can only distort what they measure.
+func withAmounts(job *v1alpha1.MPIGPUJob, ranges []corev1.LimitRange) *v1alpha1.MPIGPUJob {
 	job = job.DeepCopy()
 	for i := range job.Spec.Groups {
 		group := &job.Spec.Groups[i]
 		// Each rank spins on a CPU, and has a CUDA context. One more share is for mpiexec and the agent.
 		shares := int64(*cmp.Or(group.RanksPerNode, group.GPUsPerNode)) + 1
-		group.Resources = &corev1.ResourceRequirements{
+		worker := corev1.Container{Resources: corev1.ResourceRequirements{
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("256Mi")},
 			Limits: corev1.ResourceList{
 				corev1.ResourceCPU: *resource.NewQuantity(shares, resource.DecimalSI), corev1.ResourceMemory: *resource.NewQuantity(shares<<29, resource.BinarySI),
 			},
-		}
+		}}
+		pod := corev1.PodSpec{Containers: []corev1.Container{worker}}
+		limitrange.Fit(&pod, ranges, func(_ string, name corev1.ResourceName) bool {
+			return string(name) != plan.DefaultGPUResource && (group.GPU == nil || string(name) != group.GPU.Resource) // gpusPerNode gives those.
+		})
+		group.Resources = &pod.Containers[0].Resources
 	}
 	return job
 }

@@ -109,7 +109,7 @@ func TestALoneWorkersMismatchMayBeTheImages(t *testing.T) {
 }
 
 func TestTheLoadJob(t *testing.T) {
-	spec := withAmounts(loadJob(node{name: "a", gpus: 1, jetson: true}, Options{Tolerate: []string{"dedicated"}})).Spec
+	spec := withAmounts(loadJob(node{name: "a", gpus: 1, jetson: true}, Options{Tolerate: []string{"dedicated"}}), nil).Spec
 	if spec.StartTimeout.Duration <= contract.GPUCheckTimeout || !slices.Equal(spec.SecurityContext.SupplementalGroups, []int64{44}) {
 		t.Errorf("it has the startTimeout %s, and %+v", spec.StartTimeout, spec.SecurityContext)
 	}

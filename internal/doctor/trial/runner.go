@@ -36,12 +36,14 @@ type runner struct {
 	// made has the UID of each job as a key. Pods have that in a label, but not labelRun.
 	made         sync.Map
 	needsAmounts atomic.Bool
+	limitRanges  []corev1.LimitRange
 }
 
 // run is runOnce, and again with amounts of CPU and memory if a quota turns out to demand them.
 func (r *runner) run(ctx context.Context, job *v1alpha1.MPIGPUJob, read func(outcome) outcome) (outcome, error) {
-	sized := withAmounts(job)
-	if !r.needsAmounts.Load() {
+	sized := withAmounts(job, r.limitRanges)
+	// A LimitRange's defaults may be too small for the work, and its bounds may demand amounts.
+	if !r.needsAmounts.Load() && len(r.limitRanges) == 0 {
 		if ended, err := r.runOnce(ctx, job, read); err != nil || !lacksAmounts(job) {
 			return ended, err
 		}

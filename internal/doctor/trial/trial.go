@@ -64,7 +64,11 @@ func Run(ctx context.Context, c *jobclient.Client, options Options, r *report.Re
 	}
 	options.Image, options.Timeout = cmp.Or(options.Image, DefaultImage), cmp.Or(options.Timeout, DefaultTimeout)
 	defer c.Progress.Status("")
-	jobs := &runner{Client: c, id: rand.String(8), limit: options.Timeout}
+	ranges, err := c.LimitRanges(ctx)
+	if err != nil {
+		return err
+	}
+	jobs := &runner{Client: c, id: rand.String(8), limit: options.Timeout, limitRanges: ranges}
 	if err := jobs.sweep(ctx); err != nil {
 		return err
 	}

@@ -117,7 +117,11 @@ func (p *porter) create(ctx context.Context, task resources.PorterTask, labels m
 	t := p.target
 	// The manager's image is on the nodes of a cluster that has no registry, whatever its tag.
 	agent := resources.AgentImage{Name: t.State().Workspace.AgentImage, PullPolicy: corev1.PullIfNotPresent}
-	if p.pod, err = resources.Porter(t.Object(), t.Kind(), t.Spec(), resources.Inputs{Agent: agent, Restricted: restricted}, task); err != nil {
+	in := resources.Inputs{Agent: agent, Restricted: restricted}
+	if in.LimitRanges, err = p.client.LimitRanges(ctx); err != nil {
+		return err
+	}
+	if p.pod, err = resources.Porter(t.Object(), t.Kind(), t.Spec(), in, task); err != nil {
 		return err
 	}
 	maps.Copy(p.pod.Labels, labels)

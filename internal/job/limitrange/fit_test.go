@@ -1,0 +1,91 @@
+package limitrange_test
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"mpigpu.dev/mpigpu/api/v1alpha1"
+	"mpigpu.dev/mpigpu/internal/hardware"
+	"mpigpu.dev/mpigpu/internal/plan"
+	"mpigpu.dev/mpigpu/internal/resources"
+	"mpigpu.dev/mpigpu/internal/testkit/fixture"
+	"mpigpu.dev/mpigpu/internal/testkit/testenv"
+)
+
+// podsOf returns the launcher, the workers and then the plugin's pods of a job with a workspace.
+func podsOf(t *testing.T, namespace, fields string, ranges ...corev1.LimitRange) []*corev1.Pod {
+	t.Helper()
+	job := fixture.Job(fields + ", " + fixture.LimitedResources)
+	job.Namespace = namespace
+	in := resources.Inputs{Agent: resources.AgentImage{Name: "operator"}, LimitRanges: ranges}
+	objects, err := resources.Build(plan.For(job), in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, private := range []bool{false, true} {
+		porter, err := resources.Porter(job, v1alpha1.Kind, &job.Spec, in, resources.PorterTask{Sends: true, PrivateFiles: private, ClaimBound: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		objects.Pods = append(objects.Pods, porter.Pod)
+	}
+	return objects.Pods
+}
+
+func TestTheAPIServerAdmitsOurPods(t *testing.T) {
+	env, c, err := testenv.Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = env.Stop() })
+	const stagesOut = "workspace: {}, scratch: {stageOut: [results]}"
+
+	for name, limits := range fixture.LimitRanges {
+		t.Run(name, func(t *testing.T) {
+			limitRange := testenv.Limit(t, c, limits)
+			for _, job := range []struct {
+				fields string
+				gpus   int64
+			}{{"gpusPerNode: 1, " + stagesOut, 1}, {"gpusPerNode: 0, workspace: {claimName: shared}", 0}} {
+				for _, pod := range podsOf(t, limitRange.Namespace, job.fields, limitRange) {
+					if err := c.Create(t.Context(), pod, client.DryRunAll); err != nil {
+						t.Error(err)
+					}
+					want := job.gpus
+					if pod.Labels[v1alpha1.LabelRole] != v1alpha1.RoleWorker {
+						want = 0
+					}
+					if got := hardware.Requests(pod)[plan.DefaultGPUResource]; got.Value() != want {
+						t.Errorf("%s takes %s GPUs, want %d", pod.Name, &got, want)
+					}
+				}
+			}
+		})
+	}
+
+	patch := func(containers string) string {
+		return stagesOut + ", launcher: {pod: {spec: {containers: [" + containers + "]}}}"
+	}
+	const moreMemory = "{name: launcher, resources: {limits: {memory: 1Gi}}}"
+	for name, tt := range map[string]struct{ limits, fields, refusal string }{
+		"a sidecar with defaults":   {"[{type: Container, default: {cpu: 300m}}, {type: Pod, max: {cpu: 500m}}]", patch("{name: side, image: a}"), ""},
+		"a minimum above one CPU":   {"[{type: Container, max: {cpu: 2}}, {type: Pod, min: {cpu: 3500m, memory: 4Gi}}]", stagesOut, ""},
+		"a patched limit's request": {"[{type: Container, maxLimitRequestRatio: {memory: 2}}]", patch(moreMemory), ""},
+		"a patched limit stays":     {"[{type: Container, max: {memory: 512Mi}}]", patch(moreMemory), "but limit is 1Gi"},
+	} {
+		limitRange := testenv.Limit(t, c, tt.limits)
+		err := c.Create(t.Context(), podsOf(t, limitRange.Namespace, tt.fields, limitRange)[0], client.DryRunAll)
+		if (err == nil) != (tt.refusal == "") || err != nil && !strings.Contains(err.Error(), tt.refusal) {
+			t.Errorf("%s: got %v, want %q", name, err, tt.refusal)
+		}
+	}
+
+	// This shows that the API server does enforce the ranges above.
+	limitRange := testenv.Limit(t, c, fixture.LimitRanges["a minimum"])
+	if err := c.Create(t.Context(), podsOf(t, limitRange.Namespace, stagesOut)[0], client.DryRunAll); err == nil || !strings.Contains(err.Error(), "minimum cpu") {
+		t.Errorf("a launcher that was not fitted got %v", err)
+	}
+}
