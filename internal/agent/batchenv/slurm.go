@@ -35,6 +35,7 @@ func (v *Vars) slurm(plan contract.Plan, w Worker) {
 	v.Text(User(plan), "SLURM_JOB_USER")
 	v.Number(os.Getuid(), "SLURM_JOB_UID")
 	v.Number(os.Getgid(), "SLURM_JOB_GID")
+	v.Number(0, "SLURM_PRIO_PROCESS") // A job does not inherit its submitter's nice value.
 	v.Text(System, "SLURM_CLUSTER_NAME", "SLURM_JOB_PARTITION")
 	v.Text(w.Folder, "SLURM_SUBMIT_DIR")
 	v.Text(plan.Host(0), "SLURM_SUBMIT_HOST")

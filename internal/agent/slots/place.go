@@ -28,8 +28,8 @@ type Request struct {
 	Distribution
 
 	CPUsPerTask, CPUsPerGPU int
-	// CountsCPUs says that the workers' CPUs are what the job was allocated. Without a number of tasks, CPUsPerTask then
-	// starts as many as the CPUs hold. Otherwise a worker with one CPU for each slot may just not have asked for any.
+	// CountsCPUs says that the workers' CPUs are what the job was allocated. As in Slurm, a step with no number of
+	// tasks then has one on each worker, or with CPUsPerTask as many as the CPUs hold. Otherwise it has one in each slot.
 	CountsCPUs bool
 
 	GPUs, GPUsPerNode, GPUsPerTask, TasksPerGPU int
@@ -242,6 +242,8 @@ func (p placer) count(chosen []*node) ([]int, error) {
 		return column(chosen, func(n *node) int { return cmp.Or(p.GPUsPerNode, n.GPUs) * p.TasksPerGPU }), nil
 	case p.Tasks == 0 && p.CountsCPUs && p.CPUsPerTask > 0:
 		return full, nil
+	case p.Tasks == 0 && p.CountsCPUs:
+		return slices.Repeat([]int{max(p.PerNode, 1)}, len(chosen)), nil
 	case p.Tasks == 0:
 		return column(chosen, func(n *node) int { return cmp.Or(p.PerNode, n.Slots) }), nil
 	case p.PerNode > 0 && p.Tasks > sum(full):

@@ -112,6 +112,11 @@ func (l launch) tasks(plan contract.Plan, lease *slots.Lease) (tasks []step.Task
 		bound := part.Binding
 		bound.LocalTasks, bound.CPUsPerTask = share.Tasks, part.CPUsPerTask
 		bound.StepCPUs, bound.WorkerCPUs = share.CPUs, batchenv.CPUs(plan, share.Worker)
+		if needed := share.Tasks * max(part.CPUsPerTask, 1); part.CountsCPUs && !part.Overlap && needed > bound.WorkerCPUs && node == 0 {
+			// Slurm would refuse, but scripts from centres that allocate whole nodes count on CPUs that they never asked for.
+			log.Printf("warning: the tasks on %s want %d CPUs and share the job's %d; ask for more in the header, or give --overcommit",
+				plan.Host(share.Worker), needed, bound.WorkerCPUs)
+		}
 		for local, rank := range share.Ranks {
 			if programs != nil {
 				part.Argv = programs[rank]

@@ -3,6 +3,7 @@ package standin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"maps"
@@ -28,13 +29,22 @@ type srunCall struct {
 	notes []string
 }
 
+var errMisspelt = errors.New("there is no option")
+
+// misspeltCode is what Slurm's srun exits with for an option that it does not know.
+const misspeltCode = 255
+
 func srun(ctx context.Context, c call) (int, error) {
 	if slices.Equal(c.args, []string{"--version"}) || slices.Equal(c.args, []string{"-V"}) {
 		_, err := fmt.Println("mpigpu's stand-in for srun")
 		return 0, err
 	}
 	code, err := runSrun(ctx, c)
-	if chosen, _ := strconv.Atoi(environ.Get(c.Env, "SLURM_EXIT_ERROR")); err != nil && chosen > 0 {
+	chosen, _ := strconv.Atoi(environ.Get(c.Env, "SLURM_EXIT_ERROR")) // It is usually unset.
+	if errors.Is(err, errMisspelt) {
+		chosen = misspeltCode
+	}
+	if err != nil && chosen > 0 {
 		log.Print(err)
 		return chosen, nil
 	}
@@ -172,6 +182,8 @@ func (c *srunCall) readStepOptions(o *settings, s surroundings) {
 			c.notes = append(c.notes, fmt.Sprintf("warning: the tasks run in the job's own image, not in %.200q", o.text(name)))
 		case name == "pty":
 			c.notes = append(c.notes, "the tasks get no terminal; for one, use kubectl mpigpu shell")
+		case !known && meantOption(name) != "":
+			o.failf("%w --%.50s; did you mean --%s?", errMisspelt, name, meantOption(name))
 		case noted || !known:
 			ignored = append(ignored, "--"+name)
 		}

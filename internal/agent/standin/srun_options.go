@@ -79,6 +79,25 @@ func (s syntax) find(name string) (definition, bool) {
 	return s[i], true
 }
 
+// meantOption returns an option that is acted on and is one typing error away from name. Any other unknown
+// option is taken for that of a centre's plugin.
+func meantOption(name string) string {
+	for _, d := range slices.Concat(ofPart, ofStep) {
+		typed, meant := strings.ReplaceAll(name, "_", "-"), d.name
+		for typed != "" && meant != "" && typed[0] == meant[0] {
+			typed, meant = typed[1:], meant[1:]
+		}
+		for typed != "" && meant != "" && typed[len(typed)-1] == meant[len(meant)-1] {
+			typed, meant = typed[:len(typed)-1], meant[:len(meant)-1]
+		}
+		swapped := len(typed) == 2 && meant == string([]byte{typed[1], typed[0]})
+		if len(typed) <= 1 && len(meant) <= 1 || swapped {
+			return d.name
+		}
+	}
+	return ""
+}
+
 // setting is the value of an option. variable is the one that it came from, unless it was on the line.
 type setting struct{ value, variable string }
 

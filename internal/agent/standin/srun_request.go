@@ -43,7 +43,8 @@ func (p *srunPart) readRequest(oneOfSeveral bool) {
 	p.prefer("cpus-per-task", "cpus-per-gpu")
 	p.CPUsPerTask, p.CPUsPerGPU = p.number("cpus-per-task", 1), p.number("cpus-per-gpu", 1)
 	p.Exclusive, p.Overlap = p.has("exclusive") || p.has("exact"), p.has("overlap") || p.has("overcommit") || p.has("oversubscribe")
-	p.exact = p.Exclusive || p.CPUsPerTask+p.CPUsPerGPU > 0
+	ofJob := p.source("cpus-per-task") == "SLURM_CPUS_PER_TASK" || p.inherited("cpus-per-gpu")
+	p.exact = p.Exclusive || p.CPUsPerTask+p.CPUsPerGPU > 0 && !ofJob
 	p.CountsCPUs = batchenv.FromSbatch(p.Env)
 	if p.CountsCPUs && p.Exclusive && p.Tasks+p.PerNode > 0 && p.CPUsPerTask+p.CPUsPerGPU == 0 {
 		p.CPUsPerTask = 1 // In a manifest, such a task takes a whole slot.
@@ -90,6 +91,9 @@ func (p *srunPart) readCounts() {
 				p.source("ntasks"), p.Tasks, most))
 		}
 		p.PerNode = 0
+	}
+	if p.onLine("ntasks-per-gpu") && p.TasksPerGPU > 0 && p.GPUs+p.GPUsPerNode == 0 && p.Tasks%p.TasksPerGPU != 0 {
+		p.failf("the number of tasks, %d, is no multiple of --ntasks-per-gpu; change it, or give --gpus", p.Tasks)
 	}
 	if p.Tasks > 0 {
 		p.Nodes = min(p.Nodes, p.Tasks)

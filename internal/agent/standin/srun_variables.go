@@ -67,6 +67,26 @@ func (p *srunPart) variables() func(placedTask) batchenv.Vars {
 	if p.methods == "plane" {
 		common.Number(p.Plane, "SLURM_DIST_PLANESIZE")
 	}
+	if p.has("job-name") {
+		common.Text(p.text("job-name"), "SLURM_JOB_NAME")
+	}
+	if gpus, set := environ.Lookup(p.Env, "SLURM_JOB_GPUS"); set {
+		common.Text(gpus, "SLURM_JOB_GPUS") // Slurm sets it for the script alone, and tasks inherit that.
+	}
+	if p.has("cpu-bind") {
+		verbosity := map[bool]string{false: "quiet", true: "verbose"}[p.binding.CPUBind.Verbose]
+		words := slices.DeleteFunc(strings.Split(p.text("cpu-bind"), ","), func(word string) bool {
+			return slices.Contains([]string{"q", "quiet", "v", "verbose"}, word)
+		})
+		kind, list, listed := strings.Cut(strings.Join(words, ","), ":")
+		if listed {
+			kind += ":"
+		}
+		common.Text(strings.TrimSuffix(verbosity+","+kind+list, ","), "SLURM_CPU_BIND")
+		common.Text(verbosity, "SLURM_CPU_BIND_VERBOSE")
+		common.Text(kind, "SLURM_CPU_BIND_TYPE")
+		common.Text(list, "SLURM_CPU_BIND_LIST")
+	}
 	if p.NoGPUs {
 		common.Text("", "CUDA_VISIBLE_DEVICES") // Without the variable, CUDA would find them all.
 	}
