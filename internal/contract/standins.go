@@ -14,3 +14,6 @@ func (d Dir) Steps() string { return d.join("tmp", "steps") }
 
 // NodeFile is the file that PBS_NODEFILE names.
 func (d Dir) NodeFile() string { return d.join("nodefile") }
+
+// GPUFile lists the GPUs of a PBS job.
+func (d Dir) GPUFile() string { return d.join("gpufile") }

@@ -3,6 +3,8 @@ package mpi
 import (
 	"slices"
 	"strings"
+
+	"mpigpu.dev/mpigpu/internal/shared/shellword"
 )
 
 // arity says how many of the following words an option takes.
@@ -112,9 +114,5 @@ func (s syntax) protect(argv []string) []string {
 	if s.rewrites == nil || !slices.ContainsFunc(argv, s.rewrites) {
 		return argv
 	}
-	command := []string{"exec"}
-	for _, word := range argv {
-		command = append(command, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
-	}
-	return []string{"/bin/sh", "-c", strings.Join(command, " ")}
+	return []string{"/bin/sh", "-c", "exec " + shellword.Join(argv)}
 }

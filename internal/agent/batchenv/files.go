@@ -10,18 +10,6 @@ import (
 	"mpigpu.dev/mpigpu/internal/mpi"
 )
 
-// WriteNodeFile writes the node file of a PBS job: a bare name for each slot.
-func WriteNodeFile(dir contract.Dir, plan contract.Plan) error {
-	if dialect(plan) != contract.PBS {
-		return nil
-	}
-	var text strings.Builder
-	for worker, ranks := range plan.Ranks {
-		text.WriteString(strings.Repeat(plan.Host(worker)+"\n", ranks))
-	}
-	return os.WriteFile(dir.NodeFile(), []byte(text.String()), 0o644)
-}
-
 // WriteMPIJobFiles writes what Kubeflow's operator would mount in folder, if the job is an MPIJob. family
 // is nil if the image has none.
 func WriteMPIJobFiles(folder string, plan contract.Plan, family mpi.Family) error {

@@ -67,7 +67,7 @@ func OfWorker(plan contract.Plan, w Worker) Vars {
 	return v
 }
 
-// OfRank returns the further defaults for a rank of a command.
+// OfRank returns the further defaults for a rank of a command or of an mpirun.
 func OfRank(plan contract.Plan, place mpi.Place) Vars {
 	var v Vars
 	switch dialect(plan) {
@@ -76,6 +76,7 @@ func OfRank(plan contract.Plan, place mpi.Place) Vars {
 		v.Number(place.LocalRank, "SLURM_LOCALID")
 	case contract.PBS:
 		v.Number(place.Rank, "PBS_VNODENUM")
+		v = append(v, OfPALS(place)...)
 	}
 	return v
 }
@@ -85,44 +86,6 @@ func dialect(plan contract.Plan) contract.Dialect {
 		return ""
 	}
 	return plan.Batch.Dialect
-}
-
-func (v *Vars) pbs(plan contract.Plan, w Worker) {
-	if task := plan.Task; task != nil {
-		v.Text(fmt.Sprintf("%d[%d].%s", task.ArrayID, task.Index, System), "PBS_JOBID")
-		v.Text(fmt.Sprintf("%d[].%s", task.ArrayID, System), "PBS_ARRAY_ID")
-		v.Number(task.Index, "PBS_ARRAY_INDEX", "PBS_ARRAYID")
-	} else {
-		v.Text(fmt.Sprintf("%d.%s", plan.Batch.JobID, System), "PBS_JOBID")
-	}
-	v.Text(plan.Batch.JobName, "PBS_JOBNAME")
-	v.Text(User(plan), "PBS_O_LOGNAME")
-	v.Text(System, "PBS_SERVER", "PBS_QUEUE", "PBS_O_QUEUE")
-	v.Text(w.Folder, "PBS_O_WORKDIR", "PBS_JOBDIR")
-	v.Text(plan.Host(0), "PBS_O_HOST")
-	v.Text(w.Dir.NodeFile(), "PBS_NODEFILE")
-	if plan.Interactive {
-		v.Text("PBS_INTERACTIVE", "PBS_ENVIRONMENT")
-	} else {
-		v.Text("PBS_BATCH", "PBS_ENVIRONMENT")
-	}
-
-	cpus, gpus := 0, 0
-	for worker := range plan.Workers() {
-		cpus, gpus = cpus+CPUs(plan, worker), gpus+plan.GPUsOf(worker).Count
-	}
-	v.Number(cpus, "PBS_NCPUS")
-	v.Number(gpus, "PBS_NGPUS")
-	v.Number(plan.TotalRanks(), "PBS_NP")
-	v.Number(plan.Workers(), "PBS_NUM_NODES")
-	v.Number(plan.Ranks[0], "PBS_NUM_PPN")
-
-	v.Number(w.Index, "PBS_NODENUM")
-	v.Number(CPUs(plan, w.Index), "NCPUS")
-	v.Number(1, "PBS_TASKNUM")
-	if plan.IsScript() {
-		v.Number(0, "PBS_VNODENUM")
-	}
 }
 
 // User is who submitted a job.

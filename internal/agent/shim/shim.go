@@ -85,6 +85,12 @@ func ownSSH(dir contract.Dir, host string) (path string, found bool) {
 	return probe.Own(filepath.Base(dir.SSH()), dir)
 }
 
+// CalledByMPI reports whether this process's parent is an mpirun or one of its daemons.
+func CalledByMPI() bool {
+	parent, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", os.Getppid())) // A parent that has gone is none.
+	return mpi.IsRuntime(strings.TrimSpace(string(parent)))
+}
+
 // start gives an MPI daemon of a batch job the script's variables and limits, as Slurm and PBS do. Its
 // ranks inherit them, however mpirun was called. In any job, the daemon loses those of the agent's
 // settings that have given way to the user's on mpirun's side.
@@ -93,8 +99,7 @@ func start(dir contract.Dir, session *gossh.Session, stdin io.Writer, command st
 	if err != nil {
 		return err
 	}
-	parent, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", os.Getppid()))
-	if !mpi.IsRuntime(strings.TrimSpace(string(parent))) {
+	if !CalledByMPI() {
 		return session.Start(command)
 	}
 	worker, err := jobfiles.ReadWorker(dir)

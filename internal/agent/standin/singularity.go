@@ -26,7 +26,7 @@ var (
 		runscript-timeout= scratch,S= security= tmpdir= userns,u vm vm-cpu= vm-ip= vm-ram= workdir,W= writable,w`)
 )
 
-// containerCall is what a command line of singularity comes to.
+// containerCall is what a command line of singularity or shifter comes to.
 type containerCall struct {
 	// argv is empty if there is nothing to run.
 	argv     []string
@@ -46,6 +46,11 @@ func singularity(_ context.Context, c call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	return run.run(prefixedVariables(os.Environ()))
+}
+
+// run becomes the command. Its files and options win over the entries that are given here.
+func (run containerCall) run(entries []string) (int, error) {
 	if isFirstRank(os.Getenv) {
 		for _, note := range run.notes {
 			log.Print(note)
@@ -54,7 +59,7 @@ func singularity(_ context.Context, c call) (int, error) {
 	if run.argv == nil {
 		return 0, nil
 	}
-	changes := caller.Changes{Set: prefixedVariables(os.Environ())}
+	changes := caller.Changes{Set: entries}
 	for _, file := range run.envFiles {
 		text, err := os.ReadFile(file)
 		if err != nil {

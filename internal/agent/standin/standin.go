@@ -25,6 +25,9 @@ type call struct {
 var programs = map[string]func(context.Context, call) (int, error){
 	"srun":          srun,
 	"ibrun":         ibrun,
+	"aprun":         aprun,
+	"pbs_tmrsh":     pbsTmrsh,
+	"shifter":       shifter,
 	"pbsdsh":        pbsdsh,
 	"scontrol":      scontrol,
 	"squeue":        squeue,

@@ -13,7 +13,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/environ"
 )
 
-// batchEnvironment adds the variables of a batch job or an array's task, and writes the file that one of them names.
+// batchEnvironment adds the variables of a batch job or an array's task, and writes the files that they name.
 func (w *worker) batchEnvironment(env []string) ([]string, error) {
 	if w.plan.Batch == nil && w.plan.Task == nil {
 		return env, nil
@@ -22,14 +22,14 @@ func (w *worker) batchEnvironment(env []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := batchenv.WriteNodeFile(w.Dir, w.plan); err != nil {
-		return nil, fmt.Errorf("writing the node file: %w", err)
-	}
 	if env, err = withJobTemp(env, w.plan.Batch); err != nil {
 		return nil, fmt.Errorf("making the folder for $TMPDIR: %w", err)
 	}
 	self := batchenv.Worker{
 		Dir: w.Dir, Index: w.Index, Folder: folder, Temp: environ.Get(env, "TMPDIR"), GPUs: probe.GPUs(env, w.plan.GPUsOf(w.Index).Count), Env: env,
+	}
+	if err := batchenv.WritePBSFiles(w.plan, self); err != nil {
+		return nil, fmt.Errorf("writing PBS's files: %w", err)
 	}
 	return environ.WithDefaults(env, batchenv.OfWorker(w.plan, self)...), nil
 }
