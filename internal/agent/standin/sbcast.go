@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	gossh "golang.org/x/crypto/ssh"
@@ -50,6 +51,7 @@ func parseSbcast(args []string, s surroundings) (spec broadcast.Copy, notes []st
 			spec.KeepTime = true
 		case "nodelist":
 			spec.Workers, err = s.workers(o.value)
+			spec.Workers = slices.Compact(slices.Sorted(slices.Values(spec.Workers)))
 		case "jobid":
 			if view := viewOf(s.Job); !view.isCalled(o.value) {
 				err = view.notItself(o.value)

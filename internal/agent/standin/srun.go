@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -25,6 +26,8 @@ type srunCall struct {
 
 	// prolog and epilog, if set, run here before and after the step.
 	prolog, epilog string
+	// copyTo, if set, is the path on every worker that the program is copied to and run from.
+	copyTo string
 	// notes tell the user of options that had no effect.
 	notes []string
 }
@@ -60,6 +63,15 @@ func runSrun(ctx context.Context, c call) (int, error) {
 	for _, note := range s.notes {
 		log.Print(note)
 	}
+	if s.copyTo != "" {
+		if c.args, err = bcastArgs(s.Argv[0], s.copyTo); err == nil {
+			_, err = sbcast(ctx, c)
+		}
+		if err != nil {
+			return 0, fmt.Errorf("copying the program to the workers: %w", err)
+		}
+		s.Argv = slices.Concat(c.args[len(c.args)-1:], s.Argv[1:])
+	}
 	runHere := func(program string) error {
 		if program == "" || strings.EqualFold(program, "none") {
 			return nil
@@ -76,6 +88,17 @@ func runSrun(ctx context.Context, c call) (int, error) {
 		log.Printf("the epilog %s failed: %v", s.epilog, err)
 	}
 	return code, err
+}
+
+// bcastArgs returns the arguments with which sbcast copies a program. Slurm looks for it in the working directory first.
+func bcastArgs(program, destination string) (args []string, err error) {
+	if _, err := os.Stat(program); err != nil {
+		if program, err = exec.LookPath(program); err != nil {
+			return nil, err
+		}
+	}
+	destination, err = filepath.Abs(destination)
+	return []string{"--force", "--", program, destination}, err
 }
 
 // parseSrun reads a command line, over the input variables. A lone colon starts another part of the step.
@@ -161,6 +184,14 @@ func (c *srunCall) readStepOptions(o *settings, s surroundings) {
 	}
 	if b := s.Plan.Batch; o.has("jobid") && b != nil && o.text("jobid") != strconv.FormatInt(b.JobID, 10) {
 		o.failf("job %d can start steps only in itself, not in %.50q", b.JobID, o.text("jobid"))
+	}
+	if o.has("bcast") {
+		if c.copyTo = cmp.Or(o.text("bcast"), os.TempDir()+"/"); strings.HasSuffix(c.copyTo, "/") {
+			c.copyTo += fmt.Sprintf("slurm_bcast_%d.%d", s.Worker.Index, os.Getpid())
+		}
+		if o.has("multi-prog") || len(c.Others) > 0 {
+			o.failf("%s copies one program; copy several with sbcast", o.source("bcast"))
+		}
 	}
 	if o.has("multi-prog") {
 		text, err := s.readFile(c.Argv[0])

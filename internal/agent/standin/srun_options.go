@@ -20,8 +20,8 @@ var (
 		ntasks-per-tres= overcommit,O overlap oversubscribe,s relative,r= task-prolog= tasks-per-node= tres-bind= tres-per-task= whole`)
 	// ofStep hold for all parts.
 	ofStep = newSyntax(`
-		chdir,D= container-workdir= epilog= error,e= export= immediate,I? input,i= job-name,J= jobid= kill-on-bad-exit,K? label,l mpi=
-		multi-prog open-mode= output,o= preserve-env,E prolog= quiet,Q time,t= unbuffered,u wait,W=`)
+		bcast? chdir,D= container-workdir= epilog= error,e= export= immediate,I? input,i= job-name,J= jobid= kill-on-bad-exit,K? label,l
+		mpi= multi-prog open-mode= output,o= preserve-env,E prolog= quiet,Q time,t= unbuffered,u wait,W=`)
 	// ofJob have no effect on a step under Slurm either.
 	ofJob = newSyntax(`
 		account,A= bb= bbf= begin,b= cluster-constraint= clusters,M= comment= contiguous core-spec,S= deadline= delay-boot=
@@ -36,14 +36,13 @@ var (
 		no-kill,k? ntasks-per-core= ntasks-per-socket= oom-kill-step? profile= propagate? pty? quit-on-interrupt resv-ports?
 		send-libs? slurmd-debug= sockets-per-node= threads,T= threads-per-core= verbose,v x11?`)
 	// refused have their reasons in refusals.
-	refused = newSyntax(`async bcast? gid= het-group= no-allocate,Z task-epilog= test-only uid= wait-for-children`)
+	refused = newSyntax(`async gid= het-group= no-allocate,Z task-epilog= test-only uid= wait-for-children`)
 
 	srunSyntax = slices.Concat(ofPart, ofStep, ofJob, withoutEffect, refused)
 )
 
 var refusals = map[string]string{
 	"async":             "put & after the line",
-	"bcast":             "copy the program with sbcast, or keep it in the workspace, which all workers see",
 	"gid":               "the tasks run as the job's user",
 	"het-group":         "the job has one group of nodes; choose among them with --nodelist, and separate a step's parts with a colon",
 	"no-allocate":       "use --overlap",
