@@ -17,11 +17,10 @@ import (
 	"mpigpu.dev/mpigpu/internal/agent/install"
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
 	"mpigpu.dev/mpigpu/internal/agent/launcher"
+	"mpigpu.dev/mpigpu/internal/agent/mpirun"
 	"mpigpu.dev/mpigpu/internal/agent/porter"
-	"mpigpu.dev/mpigpu/internal/agent/rank"
 	"mpigpu.dev/mpigpu/internal/agent/setup"
 	"mpigpu.dev/mpigpu/internal/agent/shim"
-	"mpigpu.dev/mpigpu/internal/agent/spawn"
 	"mpigpu.dev/mpigpu/internal/agent/standin"
 	"mpigpu.dev/mpigpu/internal/agent/step"
 	"mpigpu.dev/mpigpu/internal/agent/terminal"
@@ -49,11 +48,13 @@ func Main(ctx context.Context, argv []string) int {
 			return shim.Failure
 		}
 	case slices.Contains(wrapper.Names(), name):
-		err = wrapper.Run(ctx, dir, name, argv[1:])
+		code, err = mpirun.Run(ctx, dir, name, argv[1:])
 	case slices.Contains(standin.Names(), name):
 		code, err = standin.Run(ctx, dir, name, argv[1:])
-	case name == filepath.Base(dir.Seat()):
-		err = step.Sit(dir, argv[1:])
+	case name == filepath.Base(dir.Placeholder()):
+		code, err = step.RunPlaceholder(dir, argv[1:])
+	case name == filepath.Base(dir.Coordinator()):
+		code, err = step.Coordinate(ctx, dir, argv[1:])
 	default:
 		code, err = runCommand(ctx, dir, argv[1:])
 	}
@@ -69,7 +70,7 @@ func runCommand(ctx context.Context, dir contract.Dir, args []string) (int, erro
 		return 0, errUsage
 	}
 	flags := flag.NewFlagSet(args[0], flag.ExitOnError)
-	index := flags.Int("index", 0, "the worker's index, or the rank's on its worker")
+	index := flags.Int("index", 0, "the worker's index")
 	bind := flags.String("bind", "", "the address to listen on (default all)")
 	reportFile := flags.String("report", "/dev/termination-log", "the file for the last report")
 	owner := flags.Bool("owner", false, "end the interactive job with the shell")
@@ -99,12 +100,8 @@ func runCommand(ctx context.Context, dir contract.Dir, args []string) (int, erro
 		}
 	case contract.CommandMount:
 		return 0, worker.Mount(ctx, flags.Arg(0))
-	case contract.CommandRank:
-		return rank.Run(dir, *index)
-	case contract.CommandSpawn:
-		return spawn.Run(ctx, dir)
-	case step.CommandKeep:
-		return 0, step.Keep(ctx, dir)
+	case contract.CommandRunner:
+		return 0, step.RunNode(ctx, dir)
 	case caller.CommandInherit:
 		return 0, caller.Inherit()
 	case contract.CommandSnapshot:

@@ -70,34 +70,39 @@ func withMPIExec(t *testing.T, body string, command ...string) *job {
 	return newJob(t, contract.Plan{Ranks: []int{1}, MPIExec: mpiexec, Command: command}, "").start()
 }
 
-func TestMPIExecThatHangsIsEnded(t *testing.T) {
+func TestMPIExecThatHangsAfterAFailureIsEnded(t *testing.T) {
 	t.Parallel()
-	for name, tt := range map[string]struct {
-		work string
-		code int
-	}{"after a rank failed": {"exit 6", 6}, "after it killed one": {"kill -KILL $PPID $$", 1}} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			withMPIExec(t, `"$@"; exec sleep 600`, "sh", "-c", tt.work).launcher.end(contract.Exited, tt.code)
-		})
+	j := withMPIExec(t, `"$@"; echo misleading; exec sleep 600`, "sh", "-c", "exit 6")
+	if report := j.launcher.end(contract.Exited, 6); *report.Rank != 0 || strings.Contains(j.launcher.log(), "misleading") {
+		t.Errorf("report = %s, and the log:\n%s", report.Encode(), j.launcher.log())
 	}
 }
 
-func TestTalkativeSurvivorsDoNotPutOffTheRelease(t *testing.T) {
+func TestNoSuccessWithARankThatMPIKilled(t *testing.T) {
 	t.Parallel()
-	// This much takes 20 seconds or more.
-	const chatter = `"$@"; for i in $(seq 2000); do echo step $i; sleep 0.01; done; exec sleep 600`
-	j := withMPIExec(t, chatter, "sh", "-c", "exit 6")
-	j.launcher.end(contract.Exited, 6)
-	if strings.Contains(j.launcher.log(), "step 1200") {
-		t.Error("the launcher listened to the survivors for as long as it would to a slow log")
-	}
+	j := withMPIExec(t, `"$@" & until [ -e pid ]; do sleep 0.05; done; kill -KILL $!`, "sh", "-c", "echo $$ >next; mv next pid; exec sleep 600")
+	j.launcher.end(contract.Exited, 1)
+	j.workers[0].wantDead("pid")
 }
 
-func TestMPIExecThatClaimsSuccessIsNotBelieved(t *testing.T) {
+func TestNoSuccessWithoutRanks(t *testing.T) {
 	t.Parallel()
-	report := withMPIExec(t, `"$@"; exit 0`, "sh", "-c", "kill -KILL $PPID $$").launcher.end(contract.Exited, 1)
-	wantText(t, report.Detail, "only 0 of the 1 ranks on worker-0 finished")
+	wantText(t, withMPIExec(t, "true", "true").launcher.end(contract.Misplaced, 1).Detail, "0 ranks started instead of 1")
+}
+
+func TestAScriptNamesItsFailedRankAndLogsOnlyWhatItShows(t *testing.T) {
+	t.Parallel()
+	j := newBatchJob(t, contract.Slurm, `
+		secret=$(srun -n1 -w worker-1 echo hunter2)
+		srun sh -c 'echo "task $SLURM_PROCID"; [ $SLURM_PROCID != 2 ] || exit 7' || exit 3`).start()
+	report := j.launcher.end(contract.Exited, 3)
+	if want := (contract.RankEnd{Rank: 2, Worker: 1, Exit: contract.Exit{Code: 7}}); report.FailedRank == nil || *report.FailedRank != want {
+		t.Errorf("report = %s, want %+v", report.Encode(), want)
+	}
+	j.workers[1].end(contract.Released, 0)
+	if log := j.workers[1].log(); !strings.Contains(log, contract.RankPrefix(2)+"task 2\n") || strings.Contains(log, "hunter2") {
+		t.Errorf("worker-1's log:\n%s", log)
+	}
 }
 
 func TestProgramForAnotherProcessor(t *testing.T) {

@@ -10,14 +10,14 @@ func (r Report) String() string {
 	var line string
 	switch r.Outcome {
 	case Exited:
-		line = r.Exit.String()
-		if r.Symptom == Aborted {
-			line, r.Detail = fmt.Sprintf("called MPI_Abort with code %d", r.Exit.Code), ""
+		if end := r.FailedRank; end != nil {
+			return fmt.Sprintf("the script %s, after %s%s", r.Exit, end, r.unsavedSuffix())
 		}
-		if r.Rank == nil {
-			line = "the work " + line
-		} else {
-			line = fmt.Sprintf("rank %d %s", *r.Rank, line)
+		if r.Symptom == Aborted {
+			r.Detail = ""
+		}
+		if line = "the work " + r.Exit.Describe(r.Symptom); r.Rank != nil {
+			line = fmt.Sprintf("rank %d %s", *r.Rank, r.Exit.Describe(r.Symptom))
 		}
 	case Stopped:
 		line = "stopped by the operator"
@@ -45,19 +45,43 @@ func (r Report) String() string {
 	default:
 		line = "cannot go on"
 	}
-	if r.Symptom == OOMKill {
-		line += ", out of memory"
-	}
 	if r.Worker != nil {
 		line = Hostname(*r.Worker) + ": " + line
 	}
 	if r.Detail != "" {
 		line += ": " + r.Detail
 	}
-	if r.Unsaved != nil && r.Outcome == Exited {
-		line += "; " + r.Unsaved.String()
+	return line + r.unsavedSuffix()
+}
+
+func (r Report) unsavedSuffix() string {
+	if r.Unsaved == nil || r.Outcome != Exited {
+		return ""
 	}
-	return line
+	return "; " + r.Unsaved.String()
+}
+
+// String is a sentence without its capital and its full stop.
+func (e RankEnd) String() string {
+	return fmt.Sprintf("rank %d on %s %s", e.Rank, Hostname(e.Worker), e.Exit.Describe(e.Symptom))
+}
+
+// Describe is String with what a symptom adds to it.
+func (e Exit) Describe(symptom Symptom) string {
+	switch symptom {
+	case Aborted:
+		return fmt.Sprintf("called MPI_Abort with code %d", e.Code)
+	case NoInit:
+		return e.String() + " before MPI_Init, where the other ranks wait for it"
+	case NoFinalize:
+		return e.String() + " without calling MPI_Finalize"
+	case WrongLauncher:
+		return e.String() + ", since its MPI library does not belong to the mpiexec that started it; put the right one first in PATH, or set mpi.launcher"
+	case OOMKill:
+		return e.String() + ", out of memory"
+	default:
+		return e.String()
+	}
 }
 
 // String says in one line what was not saved.

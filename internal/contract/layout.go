@@ -14,8 +14,7 @@ const (
 	CommandInstall  = "install"
 	CommandLauncher = "launcher"
 	CommandWorker   = "worker"
-	CommandRank     = "rank"
-	CommandSpawn    = "spawn"
+	CommandRunner   = "runner"
 	CommandSnapshot = "snapshot"
 	CommandHold     = "hold"
 	CommandShell    = "shell"
@@ -99,8 +98,14 @@ func (d Dir) Roster() string { return d.join("roster.json") }
 // Worker is where a worker describes itself to the agents that run below it.
 func (d Dir) Worker() string { return d.join("worker.json") }
 
-// RankSocket is where a worker hears from the agents that run its ranks.
-func (d Dir) RankSocket() string { return d.join("ranks") }
+// MonitorSocket is where a worker hears from the steps that run on it.
+func (d Dir) MonitorSocket() string { return d.join("monitor") }
+
+// Coordinator is the link under which the agent coordinates a step that no srun or mpirun has asked for.
+func (d Dir) Coordinator() string { return d.join("bin", "mpigpu-step") }
+
+// Placeholder is the link under which mpiexec starts the agent in place of each rank.
+func (d Dir) Placeholder() string { return d.join("bin", "mpigpu-rank") }
 
 // HoldSocket is where an interactive job waits for the shell that owns it.
 func (d Dir) HoldSocket() string { return d.join("hold") }

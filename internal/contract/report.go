@@ -80,6 +80,12 @@ type Symptom string
 const (
 	// Aborted means that it called MPI_Abort.
 	Aborted Symptom = "Aborted"
+	// NoInit and NoFinalize mean that a rank exited with 0 while the others needed it: before it had
+	// called MPI_Init, or without MPI_Finalize.
+	NoInit     Symptom = "NoInit"
+	NoFinalize Symptom = "NoFinalize"
+	// WrongLauncher means that a rank's MPI is not the one whose mpiexec started it.
+	WrongLauncher Symptom = "WrongLauncher"
 	// OOMKill means that the kernel killed a process of the report's Worker for want of memory.
 	OOMKill Symptom = "OOMKill"
 	// GPUMemory, OldDriver and NoKernelImage mean that its last output has CUDA's words for these.
@@ -103,6 +109,22 @@ func (e Exit) String() string {
 	return "exited with code " + strconv.Itoa(e.Code)
 }
 
+// RankEnd is how a rank ended.
+type RankEnd struct {
+	Rank    int     `json:"rank"`
+	Worker  int     `json:"worker"`
+	Exit    Exit    `json:"exit"`
+	Symptom Symptom `json:"symptom,omitempty"`
+}
+
+// RankEnd returns the end of the rank that the report is about, or nil if it is about none.
+func (r Report) RankEnd() *RankEnd {
+	if r.Rank == nil || r.Worker == nil || r.Exit == nil {
+		return nil
+	}
+	return &RankEnd{Rank: *r.Rank, Worker: *r.Worker, Exit: *r.Exit, Symptom: r.Symptom}
+}
+
 // Report is an agent's last word, left as its container's termination message.
 type Report struct {
 	Outcome Outcome `json:"outcome"`
@@ -112,6 +134,10 @@ type Report struct {
 	Exit   *Exit  `json:"exit,omitempty"`
 	Detail string `json:"detail,omitempty"`
 	Peer   *int   `json:"peer,omitempty"`
+	// FailedRank is the rank whose failure came before that of a script. Exit is then the script's.
+	FailedRank *RankEnd `json:"failedRank,omitempty"`
+	// OutOfMemory is a rank that the kernel killed for want of memory, in a script that went on.
+	OutOfMemory *RankEnd `json:"outOfMemory,omitempty"`
 	// Symptom goes with Exited. Detail then has the line of output that showed it, if one did.
 	Symptom Symptom `json:"symptom,omitempty"`
 	// Silent goes with WorkerLost and LauncherLost: the peer did not hang up, but stopped answering.
@@ -164,8 +190,8 @@ type Unsaved struct {
 // ExitCode is the code with which the agent that makes this report exits.
 func (r Report) ExitCode() int {
 	switch {
-	case r.Symptom == Aborted && r.Exit != nil && r.Exit.Code == 0:
-		return 1 // MPI_Abort is a failure whatever its code.
+	case r.Symptom != "" && r.Exit != nil && r.Exit.Code == 0:
+		return 1 // MPI_Abort, for one, is a failure whatever its code.
 	case r.Unsaved != nil && r.Exit != nil && r.Exit.Code == 0:
 		return 1
 	case r.Exit != nil:

@@ -6,10 +6,7 @@ func (p Plan) HasStandIns() bool { return p.Batch != nil || p.Interactive }
 // StandIns is the folder of the links under which the agent acts as srun and its like.
 func (d Dir) StandIns() string { return d.join("standins") }
 
-// Seat is the link under which the agent is the rank that mpiexec starts for srun.
-func (d Dir) Seat() string { return d.join("bin", "mpigpu-seat") }
-
-// Steps is the folder in which each srun keeps its files.
+// Steps is the folder in which each step keeps its files.
 func (d Dir) Steps() string { return d.join("tmp", "steps") }
 
 // NodeFile is the file that PBS_NODEFILE names.

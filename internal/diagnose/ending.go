@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -63,10 +64,15 @@ func reportedEnding(p *plan.Plan, e Evidence) (finding Finding, reported bool) {
 	}
 	finding.StartTime, finding.EndTime, finding.LogTail = report.StartTime, report.Time, report.LogTail
 	if report.Alone {
-		warning := fmt.Sprintf("The script started nothing on any worker but %s, so %s stood idle. Start programs with a bare mpirun, or lower nodes.",
-			contract.Hostname(0), prose.Count(len(p.Workers)-1, "worker"))
-		finding.Warnings, finding.Message = []string{warning}, finding.Message+"\n"+warning
+		finding.Warnings = append(finding.Warnings, fmt.Sprintf(
+			"The script started nothing on any worker but %s, so %s stood idle. Start programs with a bare mpirun, or lower nodes.",
+			contract.Hostname(0), prose.Count(len(p.Workers)-1, "worker")))
 	}
+	if end := report.OutOfMemory; end != nil {
+		finding.Warnings = append(finding.Warnings, fmt.Sprintf(
+			"Rank %d on %s was killed for want of memory, and the script went on. %s", end.Rank, contract.Hostname(end.Worker), moreMemory))
+	}
+	finding.Message = strings.Join(append([]string{finding.Message}, finding.Warnings...), "\n")
 	return finding, true
 }
 

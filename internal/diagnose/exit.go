@@ -21,28 +21,39 @@ func completed(p *plan.Plan) Finding {
 
 // exited names the ways in which the work ends by itself.
 func exited(p *plan.Plan, at site, pod *corev1.Pod, report contract.Report) Finding {
-	if report.Exit.Code == 0 && report.Symptom != contract.Aborted {
+	if report.Exit.Code == 0 && report.Symptom == "" {
 		return completed(p)
 	}
 	who, reason := "mpiexec", v1alpha1.ReasonMPIFailed
 	switch {
+	case p.Script != "":
+		who, reason = "The script", v1alpha1.ReasonScriptFailed
 	case report.Rank != nil && report.Exit.Signal != "":
 		who, reason = fmt.Sprint("Rank ", *report.Rank), v1alpha1.ReasonRankKilled
 	case report.Rank != nil:
 		who, reason = fmt.Sprint("Rank ", *report.Rank), v1alpha1.ReasonRankFailed
-	case p.Script != "":
-		who, reason = "The script", v1alpha1.ReasonScriptFailed
 	}
 
-	message := fmt.Sprintf("%s %s on %s", who, report.Exit, at)
+	message, abortCode := fmt.Sprintf("%s %s on %s", who, report.Exit, at), report.Exit.Code
+	if rank := report.FailedRank; rank != nil {
+		message, abortCode = fmt.Sprintf("%s %s, after rank %d %s on %s", who, report.Exit, rank.Rank, rank.Exit, at), rank.Exit.Code
+	}
 	switch report.Symptom {
 	case contract.Aborted:
 		reason = v1alpha1.ReasonMPIAborted
 		if report.Rank != nil {
-			message = fmt.Sprintf("%s called MPI_Abort with code %d on %s.", who, report.Exit.Code, at)
+			message = fmt.Sprintf("Rank %d called MPI_Abort with code %d on %s.", *report.Rank, abortCode, at)
 		} else {
 			message += ", after a rank called MPI_Abort."
 		}
+	case contract.NoInit:
+		message += ", before it had called MPI_Init. The other ranks would have waited for it for ever."
+	case contract.NoFinalize:
+		message += ", without calling MPI_Finalize. The other ranks could not go on without it."
+	case contract.WrongLauncher:
+		reason = v1alpha1.ReasonMPINotFound
+		message += ", since its MPI library does not belong to the mpiexec that started it. Each rank would have been a world of its own. " +
+			"Set mpi.launcher to the path of that library's mpiexec."
 	case contract.OOMKill:
 		reason, message = v1alpha1.ReasonOutOfMemory, fmt.Sprintf("%s, which %s. %s", message, outOfMemory(pod), moreMemory)
 	case contract.GPUMemory:
@@ -60,7 +71,7 @@ func exited(p *plan.Plan, at site, pod *corev1.Pod, report contract.Report) Find
 	}
 
 	finding := at.failure(reason, message+" "+SeeLog(p)+lastLines(report.LogTail))
-	// A script's failure is reported from worker-0, wherever its ranks met it.
+	// Without a rank, a script's failure is reported from worker-0, wherever it came about.
 	finding.NodeAtFault = report.Rank != nil && (reason == v1alpha1.ReasonDriverTooOld || reason == v1alpha1.ReasonWrongArchitecture)
 	return finding
 }

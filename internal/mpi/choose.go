@@ -43,7 +43,7 @@ func (l Launcher) String() string {
 	return fmt.Sprintf("%s (whose --version says %.200q)", l.Path, firstLine)
 }
 
-// ErrAmbiguous is in the error of a choice that only the user can make.
+// ErrAmbiguous is in the error of a choice that only the user can make. It comes with the first launcher that may do.
 var ErrAmbiguous = errors.New("the program links no MPI that would tell between them")
 
 // Choose picks the launcher for a program. With the wrong one, each rank would run in a world
@@ -70,7 +70,7 @@ func Choose(launchers []Launcher, libraries Libraries) (Launcher, error) {
 		}
 		return slices.MaxFunc(usable, func(a, b Launcher) int { return nearness(a) - nearness(b) }), nil
 	case slices.ContainsFunc(usable, func(l Launcher) bool { return l.Family() != usable[0].Family() }):
-		return Launcher{}, fmt.Errorf("the image has %s, and %w", list(usable), ErrAmbiguous)
+		return usable[0], fmt.Errorf("the image has %s, and %w", list(usable), ErrAmbiguous)
 	default:
 		return usable[0], nil
 	}

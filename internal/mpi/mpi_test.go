@@ -70,7 +70,7 @@ func TestChoose(t *testing.T) {
 		"none":                          {nil, links4, Launcher{}, "no mpiexec in PATH"},
 		"only an unknown one":           {[]Launcher{strange}, nil, Launcher{}, `(whose --version says "Strange MPI") is not of Open MPI 2 to 5`},
 		"only the wrong one":            {[]Launcher{system4}, linksMPICH, Launcher{}, "libmpich.so.12, which cannot be started by /usr/bin/mpiexec (Open MPI 4)"},
-		"two, and nothing to choose by": {[]Launcher{system4, mpich}, nil, Launcher{}, "(Open MPI 4) and /usr/bin/mpiexec.mpich (MPICH), and " + ErrAmbiguous.Error()},
+		"two, and nothing to choose by": {[]Launcher{system4, mpich}, nil, system4, "(Open MPI 4) and /usr/bin/mpiexec.mpich (MPICH), and " + ErrAmbiguous.Error()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := Choose(tt.launchers, tt.libraries)

@@ -49,10 +49,9 @@ var _ = Describe("The cause of a failure:", func() {
 		}
 
 		It(m.name+" tells MPI_Abort in a script", func(ctx context.Context) {
-			// Only the output tells, and an aborting mpirun may drop that, so it goes round by a file.
-			const script = "script: mpirun sh -c 'exec mpicheck --abort 1 7 2>>/tmp/errors'; code=$?; cat /tmp/errors; exit $code"
-			failure := submit(ctx, m.spec()+four+script).failure(ctx, v1alpha1.ReasonMPIAborted)
-			Expect(failure.Message).To(ContainSubstring("called MPI_Abort"))
+			failure := submit(ctx, m.spec()+four+"script: mpirun mpicheck --abort 3 7 >/tmp/log 2>&1").failure(ctx, v1alpha1.ReasonMPIAborted)
+			Expect(failure).To(beOfRank(3, 7))
+			Expect(failure.Message).To(HavePrefix("Rank 3 called MPI_Abort with code 7 on worker-1"))
 		})
 
 		It(m.name+" tells a want of GPU memory, and one of host memory", func(ctx context.Context) {
@@ -103,7 +102,7 @@ var _ = Describe("The cause of a failure:", func() {
 		Entry("where it takes a rank", core, `command: [sh, -c, '[ $RANK = 0 ] && exec sleep 600; exec tail /dev/zero']`,
 			Or(beOfRank(1, 137), HaveField("Rank", BeNil()))),
 		Entry("where it takes a script's rank", `script: mpirun sh -c '[ $MPIGPU_NODE_RANK = 0 ] && exec sleep 600; exec tail /dev/zero'`,
-			HaveField("Rank", BeNil())),
+			HaveField("Rank", Or(BeNil(), HaveValue(BeEquivalentTo(1))))),
 		// Shared memory is no process's own, so the kernel takes the one with the highest score.
 		Entry("where it takes the agent",
 			`command: [sh, -c, '[ $RANK = 0 ] && exec sleep 600; echo 1000 >/proc/1/oom_score_adj; cat /dev/zero >/dev/shm/all']`+"\nsharedMemory: {size: 1Gi}",
@@ -130,7 +129,7 @@ var _ = Describe("The cause of a failure:", func() {
 		Expect(failure).To(beOfRank(1, 9))
 
 		peaks := regexp.MustCompile(`VmHWM:\s+(\d+) kB`).FindAllStringSubmatch(failure.LogTail, -1)
-		Expect(peaks).To(HaveLen(2), "the worker and the rank's agent")
+		Expect(peaks).To(HaveLen(2), "the worker and the node runner")
 		for _, peak := range peaks {
 			Expect(strconv.Atoi(peak[1])).To(BeNumerically("<", 64<<10))
 		}

@@ -59,7 +59,7 @@ var _ = Describe("In a batch script,", func() {
 				  srun -n2 mpicheck --checkpoint 600 >/tmp/out &
 				  until [ $(grep -c rank /tmp/out) = 2 ]; do sleep 0.1; done
 				  kill -KILL $!
-				  while srun --mpi=none --ntasks-per-node=1 sh -c 'cat /proc/[0-9]*/comm' 2>/dev/null | grep -E 'mpicheck|seat' >/dev/null; do sleep 0.3; done
+				  while srun --mpi=none --ntasks-per-node=1 sh -c 'cat /proc/[0-9]*/comm' 2>/dev/null | grep -E 'mpicheck|mpigpu-rank' >/dev/null; do sleep 0.3; done
 				  srun -n2 mpicheck | world afterwards`).output(ctx)).To(
 				haveLines("aborted 7", "crashed 139", "early 6", "missing 127", "clean <on> 3", "afterwards 0 1 = 3"))
 		})

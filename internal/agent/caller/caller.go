@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -75,6 +77,11 @@ func Capture(worker jobfiles.Worker, env []string) State {
 			s.Limits[resource] = limit
 		}
 	}
+	// Go has raised this process's limit on open files. Only a child shows what the caller had set.
+	said, _ := exec.Command("/bin/sh", "-c", "ulimit -Sn").Output() //nolint:noctx // It ends at once.
+	if files, err := strconv.ParseUint(strings.TrimSpace(string(said)), 10, 64); err == nil {
+		s.Limits[syscall.RLIMIT_NOFILE] = syscall.Rlimit{Cur: files, Max: s.Limits[syscall.RLIMIT_NOFILE].Max}
+	}
 	return s
 }
 
@@ -83,8 +90,8 @@ func (s State) Adopt() {
 	syscall.Umask(s.Umask)
 	for resource, limit := range s.Limits {
 		var own syscall.Rlimit
-		// One that is equal is left alone: Go has raised that on open files, and lowers it again for children.
-		if syscall.Getrlimit(resource, &own) == nil && own != limit {
+		// A node runner needs more than the usual 1,024 open files. Go lowers that limit again for its children.
+		if syscall.Getrlimit(resource, &own) == nil && (resource != syscall.RLIMIT_NOFILE || limit.Cur > 1024) {
 			_ = syscall.Setrlimit(resource, &syscall.Rlimit{Cur: min(limit.Cur, own.Max), Max: min(limit.Max, own.Max)})
 		}
 	}

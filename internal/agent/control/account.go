@@ -1,20 +1,13 @@
 package control
 
-import (
-	"cmp"
-	"slices"
-
-	"mpigpu.dev/mpigpu/internal/contract"
-)
+import "mpigpu.dev/mpigpu/internal/contract"
 
 // Account is what happened on one worker.
 type Account struct {
-	// Sessions and Ranks count what was started there, and Finished the ranks that exited with 0.
-	Sessions, Ranks, Finished int
-	// Failure is the First among its ranks.
-	Failure *Failure
-	// Suspect is the First among those that did not get to fail. It counts only beside a Failure.
-	Suspect *Failure
+	Steps
+
+	// Sessions counts the commands that were run there through ssh.
+	Sessions int
 	// OOMKill says that the kernel has lately killed one of its processes for want of memory.
 	OOMKill bool
 	// Interrupted says that the worker got SIGTERM.
@@ -27,34 +20,44 @@ type Account struct {
 	Survivors bool
 }
 
-// Failure is a rank's.
-type Failure struct {
-	// Report lacks the Exit of a rank that MPI killed before it had said its code.
-	Report contract.Report
-	Blame  Blame
+// Steps is what a worker knows of steps.
+type Steps struct {
+	// HadTasks says that some step had tasks there.
+	HadTasks bool
+	// Failure is of the steps that were started from there: the first to fail since a step last began.
+	Failure *StepFailure
+	// OutOfMemory is the first of their ranks that the kernel killed for want of memory.
+	OutOfMemory *contract.RankEnd
 }
 
-// Blame is how likely a Failure is to be the cause of the others. The lowest is the most likely.
-type Blame int
+// StepFailure says why a step failed.
+type StepFailure struct {
+	// Code is what the step exited with.
+	Code int
+	// Report is about the step's first rank to fail.
+	Report contract.Report
+	// IsCommand says that the step is the job's command, and not one that a script or a shell started.
+	IsCommand bool
+	// Passed says that another step has begun since.
+	Passed bool
+}
 
-// The values of Blame.
-const (
-	// Unstarted is for a rank that could not start, which no other rank brings about.
-	Unstarted Blame = iota
-	// Own is for a rank that failed, for all that is known, by itself.
-	Own
-	// Suspect is for a rank that was in trouble of its own, but may not have failed by it.
-	Suspect
-	// Bystander is for a rank that complained of a lost peer. It can well exit before that peer has.
-	Bystander
-)
-
-// First returns the failure that caused the others, or nil if there are none.
-func First(failures []Failure) *Failure {
-	if len(failures) == 0 {
-		return nil
+// Begin notes that a step begins.
+func (s Steps) Begin() Steps {
+	if s.Failure != nil && !s.Failure.IsCommand {
+		s.Failure = new(*s.Failure)
+		s.Failure.Passed = true
 	}
-	return new(slices.MinFunc(failures, func(a, b Failure) int {
-		return cmp.Or(cmp.Compare(a.Blame, b.Blame), a.Report.Time.Compare(b.Report.Time))
-	}))
+	return s
+}
+
+// Fail notes that a step has failed.
+func (s Steps) Fail(failure StepFailure) Steps {
+	if s.Failure == nil || s.Failure.Passed || failure.IsCommand {
+		s.Failure = &failure
+	}
+	if s.OutOfMemory == nil && failure.Report.Symptom == contract.OOMKill {
+		s.OutOfMemory = failure.Report.RankEnd()
+	}
+	return s
 }

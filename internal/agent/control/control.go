@@ -69,9 +69,7 @@ type Answer struct {
 	// Preflight answers it too. So does Lack, where a full preflight found no program or no MPI.
 	Preflight preflight.Result `json:",omitzero"`
 	Lack      *contract.Report `json:",omitempty"`
-	// Clock answers Heartbeat with the worker's time.
-	Clock time.Time `json:",omitzero"`
-	// Progress answers it with a number that grows while the worker copies files.
+	// Progress answers Heartbeat with a number that grows while the worker copies files.
 	Progress int64 `json:",omitempty"`
 	// Unreached answers Reach, with the error of each peer that was not.
 	Unreached map[int]string `json:",omitempty"`
@@ -85,21 +83,18 @@ type Answer struct {
 const (
 	// WorkCommand starts the job's work.
 	WorkCommand = "\x00work"
+	// RunnerCommand starts the node runner of a step.
+	RunnerCommand = "\x00runner"
 	// SnapshotCommand prints the variables, directory and limits that a script starts with.
 	SnapshotCommand = "\x00snapshot"
 	// AlarmCommand prints a contract.Report, and ends, as soon as the worker has a reason to end
-	// the attempt: it got SIGTERM, a rank has been dead for AbortGrace, or a peer is cut off.
+	// the attempt: it got SIGTERM, or a peer is cut off.
 	AlarmCommand = "\x00alarm"
 )
 
 const (
 	// HeartbeatInterval is the time between heartbeats.
 	HeartbeatInterval = 2 * time.Second
-	// AbortGrace is how long MPI gets to end the job itself, in its own words, after a rank has
-	// failed. MPICH never does if the rank had not yet called MPI_Init.
-	AbortGrace = 3 * time.Second
-	// PlainAbortGrace replaces it where the rank is plainly the cause, so that MPI has nothing to add.
-	PlainAbortGrace = time.Second
 	// ReleaseGrace is how long a released worker's processes get between SIGTERM and SIGKILL.
 	ReleaseGrace = 2 * time.Second
 )

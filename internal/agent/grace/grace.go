@@ -62,9 +62,9 @@ func (j *judgement) visit(n *process.Node, exposed, isRank bool) {
 	carries := j.carries(n)
 	switch {
 	case carries:
-		// The agent hides its rank's end from MPI.
-		exposed = !j.isAgent(n)
-	case above(n, j.isAgent), exposed && !n.Survives && above(n, j.carries):
+		// A node runner hides its tasks' ends from MPI.
+		exposed = !j.isRunner(n)
+	case exposed && (isRank || !n.Survives) && above(n, j.carries):
 		// It is the shell around mpiexec or a daemon.
 	case exposed && !n.Survives && above(n, func(n *process.Node) bool { return n.Survives }):
 		j.Busy = true // It is the shell around a rank that will save its state.
@@ -85,8 +85,8 @@ func (j *judgement) carries(n *process.Node) bool {
 	return mpi.IsRuntime(n.Name) || n.Name == "ssh" || n.Program == j.Agent
 }
 
-// isAgent is false for the agent under another name, such as ssh or srun.
-func (j *judgement) isAgent(n *process.Node) bool {
+// isRunner is false for the agent under another name, such as ssh or srun.
+func (j *judgement) isRunner(n *process.Node) bool {
 	return n.Program == j.Agent && n.Name == path.Base(j.Agent)
 }
 

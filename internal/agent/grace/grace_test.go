@@ -19,6 +19,13 @@ func catching(pid int, name string, children ...*process.Node) *process.Node {
 	return n
 }
 
+// link is the agent under another name.
+func link(pid int, name string, children ...*process.Node) *process.Node {
+	n := catching(pid, name, children...)
+	n.Program = "/bin/agent"
+	return n
+}
+
 // piped joins the output of one process to the input of another.
 func piped(from, to *process.Node) []*process.Node {
 	from.Streams[1], to.Streams[0] = "pipe:[7]", "pipe:[7]"
@@ -31,20 +38,20 @@ func TestJudge(t *testing.T) {
 		signal []int
 		busy   bool
 	}{
-		"all of a command's rank": {
-			catching(1, "mpiexec", plain(2, "ssh"), catching(3, "agent", plain(4, "sh", catching(5, "solver")))), []int{4, 5}, true},
-		"nothing once it has ended":   {plain(1, "sh", catching(2, "hydra_pmi_proxy", catching(3, "agent"))), nil, false},
-		"no site's script around MPI": {catching(1, "site-mpi", catching(2, "mpiexec.hydra", catching(3, "agent"))), nil, false},
-		"a script, and its ranks":     {plain(script, "bash", catching(1, "prterun", plain(2, "solver"))), []int{script, 2}, true},
-		"a script without MPI":        {plain(script, "bash", catching(1, "python", plain(2, "loader"))), []int{script, 1, 2}, true},
-		"not the mpirun that it is":   {catching(script, "mpirun", plain(1, "solver")), []int{1}, true},
-		"not the shell around a rank": {catching(1, "orted", plain(2, "bind.sh", catching(3, "solver"))), []int{3}, true},
-		"unless that rank dies too":   {catching(1, "orted", plain(2, "bind.sh", plain(3, "solver"))), []int{2, 3}, true},
-		"not the shell around orted":  {plain(1, "sh", catching(2, "orted")), nil, false},
-		"not a filter":                {plain(script, "bash", piped(catching(1, "mpirun"), plain(2, "tee"))...), []int{script}, true},
-		"but a program with input":    {plain(script, "bash", piped(plain(1, "yes"), catching(2, "solver"))...), []int{script, 1, 2}, true},
-		"not timeout":                 {plain(script, "bash", catching(1, "timeout", catching(2, "mpirun"))), []int{script}, true},
-		"not what setup left":         {plain(service, "mps-control", plain(1, "mps-server")), nil, false},
+		"all of a task":                  {catching(3, "agent", plain(4, "sh", catching(5, "solver"))), []int{4, 5}, true},
+		"a task that runs a step itself": {catching(3, "agent", catching(4, "sh", link(5, "srun"))), []int{4}, true},
+		"nothing of what starts it":      {link(1, "mpigpu-step", catching(2, "mpiexec", plain(3, "ssh"), link(4, "mpigpu-rank"))), nil, false},
+		"no site's script around MPI":    {link(1, "mpigpu-step", catching(2, "site-mpi", catching(3, "mpiexec.hydra"))), nil, false},
+		"a script, and its ranks":        {plain(script, "bash", catching(1, "prterun", plain(2, "solver"))), []int{script, 2}, true},
+		"a script without MPI":           {plain(script, "bash", catching(1, "python", plain(2, "loader"))), []int{script, 1, 2}, true},
+		"not the mpirun that it is":      {catching(script, "mpirun", plain(1, "solver")), []int{1}, true},
+		"not the shell around a rank":    {catching(1, "orted", plain(2, "bind.sh", catching(3, "solver"))), []int{3}, true},
+		"unless that rank dies too":      {catching(1, "orted", plain(2, "bind.sh", plain(3, "solver"))), []int{2, 3}, true},
+		"not the shell around orted":     {plain(1, "sh", catching(2, "orted")), nil, false},
+		"not a filter":                   {plain(script, "bash", piped(catching(1, "mpirun"), plain(2, "tee"))...), []int{script}, true},
+		"but a program with input":       {plain(script, "bash", piped(plain(1, "yes"), catching(2, "solver"))...), []int{script, 1, 2}, true},
+		"not timeout":                    {plain(script, "bash", catching(1, "timeout", catching(2, "mpirun"))), []int{script}, true},
+		"not what setup left":            {plain(service, "mps-control", plain(1, "mps-server")), nil, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := Worker{Agent: "/bin/agent", Script: script, Services: []int{service}}.Judge([]*process.Node{tt.root})

@@ -66,7 +66,7 @@ func furnish(dir contract.Dir) error {
 	if err := os.Chmod(dir.Temp(), 0o777|os.ModeSticky); err != nil {
 		return err
 	}
-	links := []string{dir.SSH(), dir.Seat(), filepath.Join(dir.StandIns(), filepath.Base(dir.SSH()))}
+	links := []string{dir.SSH(), dir.Placeholder(), dir.Coordinator(), filepath.Join(dir.StandIns(), filepath.Base(dir.SSH()))}
 	for _, name := range wrapper.Names() {
 		links = append(links, filepath.Join(dir.Wrappers(), name))
 	}

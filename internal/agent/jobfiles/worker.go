@@ -14,20 +14,17 @@ import (
 // may bring those from another worker.
 type Worker struct {
 	Index int
-	// MPI names the family that the work uses, if that is known.
-	MPI string
+	// Launcher is the mpiexec of the command, or the mpirun that a script finds at its start. It may have no Path.
+	Launcher mpi.Launcher
 	// Env has a digest of each entry of the sessions' environment, whose values may be secrets, by name.
 	Env map[string]string
 	// StartTime is when the job's work started, by the launcher's clock.
 	StartTime time.Time
 }
 
-// NewWorker describes a worker. family may be nil.
-func NewWorker(index int, family mpi.Family, env []string) Worker {
-	w := Worker{Index: index, Env: map[string]string{}}
-	if family != nil {
-		w.MPI = family.Name()
-	}
+// NewWorker describes a worker.
+func NewWorker(index int, launcher mpi.Launcher, env []string) Worker {
+	w := Worker{Index: index, Launcher: launcher, Env: map[string]string{}}
 	for _, entry := range env {
 		name, _, _ := strings.Cut(entry, "=")
 		w.Env[name] = digest(entry)

@@ -1,10 +1,9 @@
 package launcher
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"syscall"
-	"time"
 
 	"mpigpu.dev/mpigpu/internal/agent/control"
 	"mpigpu.dev/mpigpu/internal/agent/symptom"
@@ -21,8 +20,6 @@ type reply struct {
 
 	worker  int
 	problem *contract.Report
-	// skew is how far its clock is ahead of the launcher's, if that matters.
-	skew time.Duration
 }
 
 // conclude makes the attempt's report from what ended it, what the workers said on release, and
@@ -33,7 +30,7 @@ func conclude(plan contract.Plan, cause contract.Report, replies []reply, output
 		report = explain(plan, cause, replies, output)
 	}
 	// A rank of a command has its own, even if that is empty.
-	if report.ExitCode() != 0 && (report.Rank == nil || plan.IsScript()) {
+	if report.ExitCode() != 0 && (report.Rank == nil || plan.IsScript() && report.LogTail == "") {
 		report.LogTail = tail.Lines(symptom.WithoutStack(output.all))
 	}
 	return report
@@ -42,8 +39,7 @@ func conclude(plan contract.Plan, cause contract.Report, replies []reply, output
 // explain finds what is behind the end of the work.
 //
 // How the work exited is the weakest evidence. It fails when a worker is taken from under it,
-// and it can even exit with 0 then. So a lost worker comes first, then the first rank to fail,
-// and a success must be borne out by the ranks.
+// and it can even exit with 0 then. So a lost worker comes first, and then the first rank to fail.
 func explain(plan contract.Plan, cause contract.Report, replies []reply, output lastWords) contract.Report {
 	for _, r := range replies {
 		if r.problem != nil {
@@ -56,58 +52,43 @@ func explain(plan contract.Plan, cause contract.Report, replies []reply, output 
 			return contract.Report{Outcome: contract.NoWorkspace, Worker: &r.worker, Detail: "the workspace's mount ended during the work"}
 		}
 	}
-	ended := readOutput(plan, cause, output.all+"\n"+output.stderr)
-	report, failed := firstFailure(ended, replies)
-	if !failed {
-		report = ended
+	report := readOutput(plan, cause, output.all+"\n"+output.stderr)
+	for _, r := range replies {
+		if f := r.Account.Failure; f != nil && f.IsCommand {
+			report = f.Report
+		} else if f != nil && plan.IsScript() && report.FailedRank == nil {
+			report = afterStep(report, cause.Exit.Code, *f)
+		}
 	}
 	if report.ExitCode() == 0 {
 		return confirm(plan, report, replies)
 	}
 
-	starved := slices.DeleteFunc(slices.Clone(replies), func(r reply) bool { return !r.Account.OOMKill })
-	if len(starved) == 0 || report.Outcome != contract.Exited {
-		return report
+	// The kernel may have taken a process that is no rank, such as an MPI daemon or a node runner.
+	starved := slices.IndexFunc(replies, func(r reply) bool { return r.Account.OOMKill })
+	if starved >= 0 && report.Outcome == contract.Exited && report.Symptom != contract.OOMKill && report.Exit.Code != 0 {
+		return contract.Report{Outcome: contract.Exited, Worker: &replies[starved].worker, Exit: report.Exit, Symptom: contract.OOMKill}
 	}
-	victim, found := firstFailure(ended, starved)
-	if !found {
-		victim = contract.Report{Outcome: contract.Exited, Worker: &starved[0].worker, Exit: report.Exit}
-	}
-	if victim.Exit == nil || victim.Exit.Code == 0 {
-		return report // Without its symptom, an abort with 0 would read as a success.
-	}
-	victim.Symptom, victim.Detail = contract.OOMKill, ""
-	return victim
+	return report
 }
 
-// firstFailure returns the report of the first rank to fail on these workers.
-func firstFailure(work contract.Report, replies []reply) (report contract.Report, failed bool) {
-	var failures, suspects []control.Failure
-	for _, r := range replies {
-		failures, suspects = appendOnTime(failures, r.Account.Failure, r.skew), appendOnTime(suspects, r.Account.Suspect, r.skew)
+// afterStep adds to a script's end the failure of its step, if that may be the cause. A script that
+// exits with the step's code has passed the failure on. With another code it has dealt with it, but may
+// well be failing because of it, unless it has gone on to other steps.
+func afterStep(script contract.Report, code int, step control.StepFailure) contract.Report {
+	rank := step.Report
+	passedOn := code == step.Code && (code != 0 || rank.Symptom == contract.Aborted && !step.Passed)
+	if rank.RankEnd() == nil || !passedOn && (code == 0 || step.Passed) {
+		return script
 	}
-	if len(failures) == 0 {
-		return contract.Report{}, false
-	}
-	report = control.First(slices.Concat(failures, suspects)).Report
-	if report.Outcome == contract.Exited && report.Exit == nil {
-		// It was killed on its way out. If that was an abort, mpiexec exits with its code.
-		report.Exit = &contract.Exit{Code: work.Exit.Code}
-		if report.ExitCode() == 0 {
-			report.Exit.Code = 1
+	script.FailedRank, script.Rank, script.Worker = rank.RankEnd(), rank.Rank, rank.Worker
+	if passedOn {
+		script.LogTail = rank.LogTail
+		if rank.Symptom != "" {
+			script.Symptom, script.Detail = rank.Symptom, rank.Detail
 		}
 	}
-	return report, true
-}
-
-// appendOnTime adds a worker's failure, if it has one, by the launcher's clock.
-func appendOnTime(failures []control.Failure, failure *control.Failure, skew time.Duration) []control.Failure {
-	if failure == nil {
-		return failures
-	}
-	onTime := *failure
-	onTime.Report.Time = onTime.Report.Time.Add(-skew)
-	return append(failures, onTime)
+	return script
 }
 
 // readOutput adds to the work's own end what its output says.
@@ -130,21 +111,15 @@ func readOutput(plan contract.Plan, report contract.Report, output string) contr
 	return report
 }
 
-// confirm checks a success against what the workers saw.
+// confirm adds to a script's success what the user should know.
 func confirm(plan contract.Plan, success contract.Report, replies []reply) contract.Report {
-	if plan.IsScript() {
-		success.Alone = !plan.Interactive && len(replies) > 1 && !slices.ContainsFunc(replies, func(r reply) bool { return r.worker > 0 && r.Account.Sessions > 0 })
+	if !plan.IsScript() || plan.Interactive {
 		return success
 	}
+	success.Alone = len(replies) > 1
 	for _, r := range replies {
-		switch meant := plan.Ranks[r.worker]; {
-		case r.Account.Ranks != meant:
-			detail := fmt.Sprintf("%d ranks started instead of %d", r.Account.Ranks, meant)
-			return contract.Report{Outcome: contract.Misplaced, Worker: &r.worker, Detail: detail}
-		case r.Account.Finished != meant:
-			detail := fmt.Sprintf("mpiexec claimed success, but only %d of the %d ranks on %s finished", r.Account.Finished, meant, contract.Hostname(r.worker))
-			return contract.Report{Outcome: contract.Exited, Exit: &contract.Exit{Code: 1}, Detail: detail}
-		}
+		success.Alone = success.Alone && (r.worker == 0 || r.Account.Sessions == 0 && !r.Account.HadTasks)
+		success.OutOfMemory = cmp.Or(success.OutOfMemory, r.Account.OutOfMemory)
 	}
 	return success
 }

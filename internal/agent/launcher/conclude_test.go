@@ -2,7 +2,6 @@ package launcher
 
 import (
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -16,68 +15,77 @@ func exited(code int) contract.Report {
 
 func said(account control.Account) reply { return reply{Answer: control.Answer{Account: account}} }
 
-func changed[T contract.Report | reply](value T, change func(*T)) T {
+func changed(value contract.Report, change func(*contract.Report)) contract.Report {
 	change(&value)
 	return value
 }
 
-func TestConclude(t *testing.T) {
-	rank := func(n int, second int64) contract.Report {
-		return contract.Report{Outcome: contract.Exited, Rank: &n, Exit: &contract.Exit{Code: 7}, Time: time.Unix(second, 0), LogTail: "its own"}
-	}
-	failed := func(report contract.Report, blame control.Blame) reply {
-		return said(control.Account{Failure: &control.Failure{Report: report, Blame: blame}})
-	}
-	starved := func(r *reply) { r.Account.OOMKill = true }
-	var (
-		lost     = contract.Report{Outcome: contract.WorkerLost, Worker: new(1)}
-		stopped  = contract.Report{Outcome: contract.Stopped}
-		busy     = said(control.Account{Sessions: 1, Ranks: 2, Finished: 2})
-		early    = failed(rank(0, 10), control.Own)
-		late     = failed(rank(3, 20), control.Own)
-		dying    = said(control.Account{Suspect: &control.Failure{Report: rank(3, 20), Blame: control.Suspect}})
-		codeless = failed(contract.Report{Outcome: contract.Exited, Rank: new(3), Symptom: contract.Aborted}, control.Own)
-	)
+func rankFailure(code int, symptom contract.Symptom) contract.Report {
+	return contract.Report{Outcome: contract.Exited, Rank: new(3), Worker: new(1), Exit: &contract.Exit{Code: code}, Symptom: symptom, LogTail: "its own"}
+}
 
+func failedStep(failure control.StepFailure) reply {
+	return said(control.Account{Steps: control.Steps{Failure: &failure}})
+}
+
+func TestConcludeACommand(t *testing.T) {
+	var (
+		lost    = contract.Report{Outcome: contract.WorkerLost, Worker: new(1)}
+		stopped = contract.Report{Outcome: contract.Stopped}
+		failed  = failedStep(control.StepFailure{Code: 7, Report: rankFailure(7, ""), IsCommand: true})
+		killed  = failedStep(control.StepFailure{Code: 137, Report: rankFailure(137, contract.OOMKill), IsCommand: true})
+		starved = said(control.Account{OOMKill: true})
+	)
 	for name, tt := range map[string]struct {
 		cause   contract.Report
 		replies [2]reply
 		want    contract.Report
 	}{
-		"success":                          {exited(0), [2]reply{busy, busy}, exited(0)},
-		"the first rank to fail":           {exited(1), [2]reply{late, early}, rank(0, 10)},
-		"whatever its clock says":          {exited(1), [2]reply{early, changed(late, func(r *reply) { r.skew = 15 * time.Second })}, rank(3, 5)},
-		"but not one that lost its peer":   {exited(1), [2]reply{failed(rank(0, 10), control.Bystander), late}, rank(3, 20)},
-		"nor while that one was dying":     {exited(1), [2]reply{failed(rank(0, 10), control.Bystander), dying}, rank(3, 20)},
-		"a suspect comes after a culprit":  {exited(1), [2]reply{failed(rank(0, 30), control.Own), dying}, rank(0, 30)},
-		"and is no failure by itself":      {exited(1), [2]reply{{}, dying}, exited(1)},
-		"a rank whose failure MPI ignored": {exited(0), [2]reply{busy, late}, rank(3, 20)},
-		"a lost worker before any rank":    {exited(1), [2]reply{early, {problem: &lost}}, lost},
-		"no success without every worker":  {exited(0), [2]reply{busy, {problem: &lost}}, lost},
-		"mpiexec's own failure":            {exited(1), [2]reply{}, exited(1)},
-		"an order before what it caused":   {stopped, [2]reply{{problem: &lost}, busy}, stopped},
-		"success despite an OOM kill":      {exited(0), [2]reply{busy, changed(busy, starved)}, exited(0)},
-
-		"no success on an evicted worker": {exited(0), [2]reply{busy, said(control.Account{Interrupted: true})},
-			contract.Report{Outcome: contract.Interrupted, Worker: new(1)}},
-		"nor without every rank": {exited(0), [2]reply{busy, {}},
-			contract.Report{Outcome: contract.Misplaced, Worker: new(1), Detail: "0 ranks started instead of 2"}},
-		"nor with one that was killed": {exited(0), [2]reply{busy, said(control.Account{Ranks: 2, Finished: 1})},
-			changed(exited(1), func(r *contract.Report) {
-				r.Detail = "mpiexec claimed success, but only 1 of the 2 ranks on worker-1 finished"
-			})},
-		"an abort has mpiexec's code": {exited(0), [2]reply{{}, codeless},
-			changed(exited(0), func(r *contract.Report) { r.Rank, r.Symptom = new(3), contract.Aborted })},
-		"the rank that ran out of memory": {exited(1), [2]reply{early, changed(late, starved)},
-			changed(rank(3, 20), func(r *contract.Report) { r.Symptom = contract.OOMKill })},
-		"or else its worker": {exited(1), [2]reply{{}, changed(reply{}, starved)},
+		"success":                         {exited(0), [2]reply{}, exited(0)},
+		"the first rank to fail":          {exited(7), [2]reply{failed, {}}, rankFailure(7, "")},
+		"but not one of a user's shell":   {exited(0), [2]reply{failedStep(control.StepFailure{Code: 7, Report: rankFailure(7, "")}), {}}, exited(0)},
+		"a lost worker before any rank":   {exited(1), [2]reply{failed, {problem: &lost}}, lost},
+		"no success without every worker": {exited(0), [2]reply{{}, {problem: &lost}}, lost},
+		"mpiexec's own failure":           {exited(1), [2]reply{}, exited(1)},
+		"an order before what it caused":  {stopped, [2]reply{{problem: &lost}, {}}, stopped},
+		"success despite an OOM kill":     {exited(0), [2]reply{{}, starved}, exited(0)},
+		"the rank that ran out of memory": {exited(137), [2]reply{killed, starved}, rankFailure(137, contract.OOMKill)},
+		"or else its worker": {exited(1), [2]reply{{}, starved},
 			changed(exited(1), func(r *contract.Report) { r.Worker, r.Symptom = new(1), contract.OOMKill })},
+		"no success on an evicted worker": {exited(0), [2]reply{{}, said(control.Account{Interrupted: true})},
+			contract.Report{Outcome: contract.Interrupted, Worker: new(1)}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tt.replies[1].worker = 1
 			got := conclude(contract.Plan{Ranks: []int{2, 2}, Command: []string{"solver"}}, tt.cause, tt.replies[:], lastWords{})
 			if diff := cmp.Diff(tt.want, got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestAScriptNamesTheRankThatFailedBeforeIt(t *testing.T) {
+	for name, tt := range map[string]struct {
+		script, step int
+		symptom      contract.Symptom
+		passed       bool
+		// want is whether the rank is named, and wantSymptom whether its symptom and its lines are the job's.
+		want, wantSymptom bool
+	}{
+		"it passes the code on":             {script: 7, step: 7, symptom: contract.GPUMemory, want: true, wantSymptom: true},
+		"even after another step":           {script: 7, step: 7, symptom: contract.GPUMemory, passed: true, want: true, wantSymptom: true},
+		"it exits with a code of its own":   {script: 1, step: 7, symptom: contract.GPUMemory, want: true},
+		"after another step, it is its own": {script: 1, step: 7, passed: true},
+		"it gets over the failure":          {script: 0, step: 7, symptom: contract.Aborted},
+		"an abort with 0 is a failure":      {script: 0, step: 0, symptom: contract.Aborted, want: true, wantSymptom: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			step := failedStep(control.StepFailure{Code: tt.step, Report: rankFailure(tt.step, tt.symptom), Passed: tt.passed})
+			got := conclude(contract.Plan{Ranks: []int{4}}, exited(tt.script), []reply{step}, lastWords{all: "the script's"})
+			named := got.Rank != nil && *got.Rank == 3 && *got.Worker == 1 && got.FailedRank.Exit.Code == tt.step
+			if named != tt.want || (got.Symptom != "" && got.LogTail == "its own") != tt.wantSymptom || got.Exit.Code != tt.script {
+				t.Errorf("report = %s", got.Encode())
 			}
 		})
 	}

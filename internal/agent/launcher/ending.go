@@ -17,11 +17,6 @@ const (
 	// these bounds: those that died at once had nothing to say.
 	minQuiet = 250 * time.Millisecond
 	maxQuiet = 2 * time.Second
-	// backlogPause is a gap in the output that a backlog would not leave.
-	backlogPause = 50 * time.Millisecond
-	// backlogSlack is all the idle time that the log would have while it takes a backlog. What goes
-	// on beyond that is the new output of the surviving ranks.
-	backlogSlack = 500 * time.Millisecond
 	// headStart is how long the other workers wait for worker-0 to kill mpiexec after a gentle
 	// end. It would otherwise fill the log with complaints about its daemons.
 	headStart = 200 * time.Millisecond
@@ -50,21 +45,10 @@ func (l *launcher) terminate() {
 	}()
 	select {
 	case <-idle:
-		// MPI still runs, as it has not been told of its ranks' end, and has their last output.
+		// The node runners and MPI may still have the ranks' last output.
 		l.output.awaitQuiet(min(max(time.Since(start)/2, minQuiet), maxQuiet), func() bool { return l.delivered.Load() || ctx.Err() != nil })
 	case <-ctx.Done():
 	}
-}
-
-// catchUp lets a slow log take the output that MPI still has of a failed rank.
-func (l *launcher) catchUp() {
-	deadline, slack := time.Now().Add(contract.Silence), backlogSlack
-	l.output.awaitQuiet(backlogPause, func() bool {
-		if !l.output.writing() {
-			slack -= quietPoll
-		}
-		return l.delivered.Load() || slack <= 0 || time.Now().After(deadline)
-	})
 }
 
 // release has every worker end its processes, and returns what they said. Unless the work may
@@ -88,9 +72,6 @@ func (l *launcher) release(cause contract.Report, gently bool) []reply {
 		patience.Stop()
 		if link.worker == 0 {
 			firstDone()
-		}
-		if r.Account.Failure != nil || r.Account.Suspect != nil {
-			r.skew = link.skew()
 		}
 		if cause.ExitCode() != 0 && !l.needsWorkers() {
 			if link.worker == 0 {

@@ -90,8 +90,6 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 	cause, gently := l.conduct(ctx, orders)
 	if gently && l.begun.Load() {
 		l.terminate()
-	} else if cause.Outcome == contract.Exited {
-		l.catchUp()
 	}
 	report := l.finish(cause, l.release(cause, gently))
 	report.Time, report.StartTime = time.Now(), l.probe.startTime

@@ -154,21 +154,6 @@ func onAll(links []*link, talk func(*link) reply) []reply {
 	return replies
 }
 
-// skew measures how far the worker's clock is ahead of this one, to within half the quickest of
-// a few round trips.
-func (l *link) skew() (skew time.Duration) {
-	const trips = 5
-	quickest := contract.Silence
-	for range trips {
-		sent := time.Now()
-		r := l.ask(control.Heartbeat, control.Request{})
-		if trip := time.Since(sent); r.problem == nil && trip < quickest {
-			quickest, skew = trip, r.Clock.Sub(sent.Add(trip/2))
-		}
-	}
-	return skew
-}
-
 // runWork runs the job's work on this worker, and returns when all its output is delivered.
 func (l *link) runWork(stdout, stderr io.Writer, started func()) contract.Report {
 	session, err := l.client.NewSession()

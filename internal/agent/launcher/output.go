@@ -48,8 +48,6 @@ func (s outputStream) Write(p []byte) (int, error) {
 	return s.stream.Write(p)
 }
 
-func (o *output) writing() bool { return o.written.Load() != o.writes.Load() }
-
 const quietPoll = 10 * time.Millisecond
 
 // awaitQuiet returns when no output has been on its way for the pause, or when done, which it asks

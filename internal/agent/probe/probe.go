@@ -2,9 +2,11 @@
 package probe
 
 import (
+	"context"
 	"debug/elf"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +20,27 @@ import (
 
 // Ask runs a program. It returns all that it prints, or else why it could not run.
 type Ask func(argv ...string) string
+
+// AskWith runs the programs as children that have this environment.
+func AskWith(ctx context.Context, env []string) Ask {
+	return func(argv ...string) string {
+		cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+		cmd.Env = env
+		said, _ := cmd.CombinedOutput() // One that fails says why.
+		return string(said)
+	}
+}
+
+// Spawns reports whether a program itself calls MPI_Comm_spawn, in C or in Fortran.
+func Spawns(path string) bool {
+	file, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	symbols, _ := file.ImportedSymbols() // A static program has none.
+	return slices.ContainsFunc(symbols, func(s elf.ImportedSymbol) bool { return strings.HasPrefix(strings.ToLower(s.Name), "mpi_comm_spawn") })
+}
 
 // Libraries asks the program's own dynamic loader, as ldd does. A script or a static program has none.
 func (ask Ask) Libraries(path string) mpi.Libraries {
@@ -99,4 +122,19 @@ func Resolve(path string) string {
 		return target
 	}
 	return path
+}
+
+// Image finds the mpiexec programs of an image. Ask is one.
+type Image interface {
+	Launchers(program, library string) []mpi.Launcher
+	Launcher(path string) mpi.Launcher
+}
+
+// ChooseLauncher picks the mpiexec for a program that loads these libraries. named is the job's own choice, if it has made one.
+func ChooseLauncher(image Image, named, program string, libraries mpi.Libraries) (mpi.Launcher, error) {
+	if named != "" {
+		return mpi.Choose([]mpi.Launcher{image.Launcher(named)}, libraries)
+	}
+	library, _ := libraries.MPI()
+	return mpi.Choose(image.Launchers(program, library), libraries)
 }

@@ -38,7 +38,7 @@ func CheckNative(path string) error {
 	if !foreign {
 		return nil
 	}
-	pid, err := forkExec(path, []string{path}, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Ptrace: true}})
+	pid, err := forkExec(path, []string{path}, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Ptrace: true}}, nil)
 	if err == nil {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}

@@ -2,6 +2,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -20,21 +21,31 @@ import (
 
 // Command is a program to run.
 type Command struct {
-	// Argv[0] is looked up in the agent's PATH.
-	Argv []string
-	Env  []string
+	// Program is the file to run. By default it is Argv[0], which is looked up in the agent's PATH.
+	Program string
+	Argv    []string
+	Env     []string
 	// Stdin may be nil. Stdout and Stderr are written to from different goroutines.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	// Merge gives the command one pipe for both, to Stdout, which keeps their order.
 	Merge bool
+	// Terminal makes the command's output a terminal, to which C and Python write each line at once.
+	Terminal bool
+	// Dir, if set, is the command's directory, and CPUs are the only ones that it may run on.
+	Dir  string
+	CPUs []int
 	// Extra become the descriptors from 3 up.
 	Extra []*os.File
 	// Service marks a command that the others depend on, and that starts no children. Signal and
 	// Stop leave it alone, and it gets ParentKilled if this process is killed.
 	Service bool
-	// Started, if set, is told the process ID.
+	// Opened, if set, is shown the command's output and error streams before it starts.
+	Opened func(stdout, stderr *os.File)
+	// Started, if set, is told the process ID, and Ended of the command's end, which may be some time
+	// before its output is delivered.
 	Started func(pid int)
+	Ended   func()
 }
 
 // ParentKilled is the signal by which a Service learns that the process which started it is dying.
@@ -74,7 +85,7 @@ func NewSupervisor() (*Supervisor, error) {
 // Run runs a command until it has ended and its output is delivered. If ctx ends first, the
 // command's process group gets SIGTERM.
 func (s *Supervisor) Run(ctx context.Context, c Command) (contract.Exit, error) {
-	path, err := LookPath(c.Argv[0])
+	path, err := LookPath(cmp.Or(c.Program, c.Argv[0]))
 	if err != nil {
 		return contract.Exit{}, err
 	}
@@ -84,6 +95,9 @@ func (s *Supervisor) Run(ctx context.Context, c Command) (contract.Exit, error) 
 	}
 	defer func() { streams.finish(s.patient.Load()) }()
 
+	if c.Opened != nil {
+		c.Opened(streams.child[1], streams.child[2])
+	}
 	if c.Service {
 		// The kernel sends ParentKilled when the thread that forked ends. This thread does nothing else
 		// meanwhile, so it ends at once, even if another is stuck in a call.
@@ -98,8 +112,12 @@ func (s *Supervisor) Run(ctx context.Context, c Command) (contract.Exit, error) 
 	if c.Started != nil {
 		c.Started(pid)
 	}
-	defer context.AfterFunc(ctx, func() { s.signalOne(pid, syscall.SIGTERM) })()
-	return ExitOf(<-ended), nil
+	defer context.AfterFunc(ctx, func() { s.SignalOne(pid, syscall.SIGTERM) })()
+	status := <-ended
+	if c.Ended != nil {
+		c.Ended()
+	}
+	return ExitOf(status), nil
 }
 
 // Signal sends a signal to the process group of every running command.
@@ -135,7 +153,7 @@ func (s *Supervisor) start(path string, c Command, files [3]*os.File) (int, <-ch
 	if c.Service {
 		attributes.Pdeathsig = ParentKilled
 	}
-	pid, err := forkExec(path, c.Argv, &syscall.ProcAttr{Env: c.Env, Files: descriptors, Sys: attributes})
+	pid, err := forkExec(path, c.Argv, &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: descriptors, Sys: attributes}, c.CPUs)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -164,8 +182,9 @@ func (s *Supervisor) reap() {
 	}
 }
 
-// signalOne signals a group only while its leader is unreaped, when the number cannot be another's.
-func (s *Supervisor) signalOne(pid int, sig syscall.Signal) {
+// SignalOne signals the process group of one command, except after BePatient. It does so only while the
+// command is unreaped, when the number cannot be another's.
+func (s *Supervisor) SignalOne(pid int, sig syscall.Signal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, ok := s.running[pid]; ok && !s.patient.Load() {

@@ -4,6 +4,11 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"runtime"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"mpigpu.dev/mpigpu/internal/environ"
 )
@@ -33,3 +38,15 @@ func LookPath(name string) (string, error) {
 
 // AdoptPath has LookPath search the PATH of env from now on.
 func AdoptPath(env []string) error { return os.Setenv("PATH", environ.Get(env, "PATH")) }
+
+// DieOf ends this process by a signal, without a core file, as a shell would see its child die. It returns only
+// for a signal that ends no process.
+func DieOf(sig syscall.Signal) {
+	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})
+	// Go's own handler would print a stack for most signals. A sigaction of all zeros is the default one.
+	var action [4]uint64
+	const maskSize = 8
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&action)), 0, maskSize, 0, 0) //nolint:gosec // Go has no other way.
+	runtime.LockOSThread()
+	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), sig)
+}

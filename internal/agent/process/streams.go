@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 )
 
@@ -27,8 +28,11 @@ type streams struct {
 
 func openStreams(c Command) (*streams, error) {
 	s := &streams{}
-	for fd := range s.child {
-		r, w, err := os.Pipe()
+	for fd, open := range []func() (r, w *os.File, err error){os.Pipe, os.Pipe, os.Pipe} {
+		if fd == 1 && c.Terminal {
+			open = openTerminal
+		}
+		r, w, err := open()
 		if err != nil {
 			s.closeChildEnds()
 			closeAll(s.parent)
@@ -44,9 +48,23 @@ func openStreams(c Command) (*streams, error) {
 		}
 		_ = s.parent[0].Close()
 	}()
-	s.relays.Go(func() { relay(c.Stdout, s.parent[1]) })
-	s.relays.Go(func() { relay(c.Stderr, s.parent[2]) })
+	stdout := &relay{pipe: s.parent[1], to: c.Stdout}
+	s.relays.Go(stdout.run)
+	s.relays.Go((&relay{pipe: s.parent[2], to: c.Stderr, after: stdout}).run)
 	return s, nil
+}
+
+// openTerminal returns the two ends of a terminal that leaves every byte as it is.
+func openTerminal() (r, w *os.File, err error) {
+	if r, w, err = pty.Open(); err != nil {
+		return nil, nil, err
+	}
+	modes, err := unix.IoctlGetTermios(int(w.Fd()), unix.TCGETS)
+	if err == nil {
+		modes.Oflag &^= unix.OPOST
+		err = errors.Join(unix.IoctlSetTermios(int(w.Fd()), unix.TCSETS, modes), unix.SetNonblock(int(r.Fd()), true))
+	}
+	return r, w, err
 }
 
 func (s *streams) closeChildEnds() { closeAll(s.child) }
@@ -60,26 +78,6 @@ func (s *streams) finish(patient bool) {
 	}
 	s.relays.Wait()
 	closeAll(s.parent)
-}
-
-// relay copies a pipe to its end or its deadline. It blocks the writer rather than drop output.
-func relay(dst io.Writer, pipe *os.File) {
-	defer pipe.Close() // If dst is gone, this is how the writer learns of it.
-	_, err := io.Copy(dst, pipe)
-	// With a slow reader, the deadline can pass while the command's last words are on their way.
-	rest := &io.LimitedReader{R: pipe, N: backlog}
-	for errors.Is(err, os.ErrDeadlineExceeded) && unread(pipe) > 0 && pipe.SetReadDeadline(time.Now().Add(linger)) == nil {
-		_, err = io.Copy(dst, rest)
-	}
-}
-
-// unread is the number of bytes that wait in a pipe.
-func unread(pipe *os.File) int64 {
-	var n uint32
-	if raw, err := pipe.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { n, _ = unix.IoctlGetUint32(int(fd), unix.TIOCINQ) })
-	}
-	return int64(n)
 }
 
 func closeAll(files [3]*os.File) {

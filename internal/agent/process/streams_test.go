@@ -22,7 +22,7 @@ func TestRelayDeliversWhatWaitsAfterItsDeadline(t *testing.T) {
 	}
 
 	var got bytes.Buffer
-	relay(&got, r)
+	(&relay{pipe: r, to: &got}).run()
 	if !bytes.Equal(got.Bytes(), want) {
 		t.Errorf("relayed %d bytes, want %d", got.Len(), len(want))
 	}

@@ -89,3 +89,16 @@ func parseStat(stat string) (node Node, parent int, alive bool) {
 	dead := strings.ContainsAny(fields[state], "ZX") && (fields[threads] == "0" || fields[threads] == "1")
 	return node, parent, node.PID > 0 && !dead
 }
+
+// Ancestors returns the processes above one, its parent first, without their Children.
+func Ancestors(pid int) []Node {
+	var nodes []Node
+	for {
+		stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat") // Process 0 has none.
+		node, parent, alive := parseStat(string(stat))
+		if !alive {
+			return nodes[min(1, len(nodes)):]
+		}
+		nodes, pid = append(nodes, node), parent
+	}
+}

@@ -68,7 +68,7 @@ func (l launch) run(ctx context.Context, job step.Job) (int, error) {
 	}
 	defer lease.Release()
 
-	spec := step.Spec{Streams: l.Streams, ID: lease.ID, Env: l.Env, Folder: l.Folder, World: l.World, KillOnFailure: l.KillOnFailure}
+	spec := step.Spec{Streams: l.Streams, ID: lease.ID, Env: l.Env, Folder: l.Folder, World: l.World, KillOnFailure: l.KillOnFailure, AfterFirstExit: l.AfterFirstExit}
 	if spec.Tasks, err = l.tasks(job.Plan, lease); err != nil {
 		return 0, err
 	}

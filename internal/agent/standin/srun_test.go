@@ -16,6 +16,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/agent/step"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/environ"
+	"mpigpu.dev/mpigpu/internal/mpi"
 )
 
 // fourEach is the header --nodes=2 --ntasks-per-node=4 --cpus-per-task=2 --gres=gpu:4.
@@ -40,7 +41,7 @@ func twoWorkers(line string) (s surroundings, args []string) {
 		"open":    "* a 'b\n",
 	}
 	return surroundings{
-		Job: step.Job{Plan: plan, Worker: jobfiles.NewWorker(0, nil, env), Roster: make([]netip.Addr, 2), Env: env},
+		Job: step.Job{Plan: plan, Worker: jobfiles.NewWorker(0, mpi.Launcher{}, env), Roster: make([]netip.Addr, 2), Env: env},
 		readFile: func(name string) ([]byte, error) {
 			if files[name] == "" {
 				return nil, os.ErrNotExist

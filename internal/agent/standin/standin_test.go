@@ -12,6 +12,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
 	"mpigpu.dev/mpigpu/internal/agent/step"
 	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/mpi"
 )
 
 // threeWorkers is a script that has exported A and B.
@@ -20,7 +21,7 @@ func threeWorkers() surroundings {
 	return surroundings{
 		Job: step.Job{
 			Plan:   contract.Plan{Attempt: 1, Ranks: []int{2, 2, 1}, Walltime: 26 * time.Hour, Batch: batch},
-			Worker: jobfiles.NewWorker(0, nil, []string{"SLURM_SUBMIT_DIR=/w"}), Roster: make([]netip.Addr, 3),
+			Worker: jobfiles.NewWorker(0, mpi.Launcher{}, []string{"SLURM_SUBMIT_DIR=/w"}), Roster: make([]netip.Addr, 3),
 			Env: []string{"SLURM_SUBMIT_DIR=/w", "A=1", "B=2"},
 		},
 		hostname: "machine.example",

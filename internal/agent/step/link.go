@@ -1,52 +1,63 @@
 package step
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/gob"
 	"fmt"
 	"io"
 	"log"
+	"maps"
+	"math"
 	"os"
+	"slices"
 	"sync"
+	"time"
 
 	gossh "golang.org/x/crypto/ssh"
 
-	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
+	"mpigpu.dev/mpigpu/internal/agent/control"
 	"mpigpu.dev/mpigpu/internal/agent/ssh"
 )
 
 // inputChunk is the most input that goes into one order.
 const inputChunk = 16 << 10
 
-// link is the conductor's connection to one keeper. It lasts as long as the process.
+// link is the coordinator's connection to one node runner. It lasts as long as the process.
 type link struct {
-	host    string
-	session *gossh.Session
-	orders  *sender[order]
-	events  *gob.Decoder
+	// tasks is the number that its worker was assigned.
+	worker, tasks int
+	host          string
+	session       *gossh.Session
+	orders        *sender[order]
+	events        *gob.Decoder
 	// taken has the answer to an order with input. It closes with the link.
 	taken chan struct{}
+
+	// ranks has those that have started there, and lost says that the node runner did not end by itself.
+	// Only listen writes them: the first until all of the step's tasks have started.
+	ranks []int
+	lost  bool
 }
 
-// connect starts the keepers, and returns when all are ready. They stop when ctx ends.
-func connect(ctx context.Context, job Job, workers []int, assign func(node int) assignment) ([]*link, error) {
+// connect starts the node runners, and returns when all are ready. They stop when ctx ends.
+func connect(ctx context.Context, job Job, assignments map[int]assignment) ([]*link, error) {
 	dialer, err := ssh.NewDialer(job.Dir, job.Plan.Port)
 	if err != nil {
 		return nil, err
 	}
-	links, errs := make([]*link, len(workers)), make([]error, len(workers))
+	links, errs := make([]*link, len(assignments)), make([]error, len(assignments))
 	var all sync.WaitGroup
-	for node, worker := range workers {
-		l, a := &link{host: job.Plan.Host(worker), taken: make(chan struct{}, 1)}, assign(worker)
-		links[node] = l
+	for i, worker := range slices.Sorted(maps.Keys(assignments)) {
+		links[i] = &link{worker: worker, tasks: len(assignments[worker].Tasks), host: job.Plan.Host(worker), taken: make(chan struct{}, 1)}
 		all.Go(func() {
 			client, err := dialer.DialPatiently(ctx, worker, job.Roster[worker])
 			if err == nil {
-				err = l.start(ctx, client, a)
+				err = links[i].start(ctx, client, assignments[worker])
 			}
 			if err != nil {
-				errs[node] = fmt.Errorf("starting tasks on %s: %w", l.host, err)
+				errs[i] = fmt.Errorf("starting tasks on %s: %w", links[i].host, err)
 			}
 		})
 	}
@@ -67,7 +78,7 @@ func (l *link) start(ctx context.Context, client *gossh.Client, a assignment) (e
 	if err != nil {
 		return err
 	}
-	if err := l.session.Start(jobfiles.RemoteAgent(CommandKeep)); err != nil {
+	if err := l.session.Start(control.RunnerCommand); err != nil {
 		return err
 	}
 	l.orders, l.events = newSender[order](in), gob.NewDecoder(out)
@@ -77,56 +88,77 @@ func (l *link) start(ctx context.Context, client *gossh.Client, a assignment) (e
 	context.AfterFunc(ctx, func() {
 		l.orders.mu.Lock()
 		defer l.orders.mu.Unlock()
-		_ = in.Close() // It fails if the keeper has gone already.
+		_ = in.Close() // It fails if the node runner has gone already.
 	})
 	return nil
 }
 
-// listen writes the tasks' output and passes on their ends, until the keeper has ended. If either of them is
-// lost, it calls stop.
-func (l *link) listen(outputs outputs, ends chan<- event, stop func()) {
+// listen writes the tasks' output and passes on their other events, until the node runner has ended. If the
+// output or the node runner is lost, it calls stop.
+func (l *link) listen(outputs outputs, events chan<- event, stop func()) {
 	defer stop()
 	defer close(l.taken)
+	// The event that was the least time on its way shows how far this clock is ahead of the node runner's.
+	ahead := time.Duration(math.MaxInt64)
 	for {
 		var e event
 		if l.events.Decode(&e) != nil {
 			break
 		}
+		ahead = min(ahead, time.Since(e.Sent))
 		switch e.Kind {
 		case inputTaken:
 			l.taken <- struct{}{}
+			continue
 		case wroteOutput, wroteError:
 			if outputs.write(e) != nil {
 				stop()
 			}
-		default:
+			continue
+		case started:
+			l.ranks = append(l.ranks, e.Rank)
+		case ended:
 			outputs.flush(e.Rank)
-			ends <- e
+			e.End.Time = e.End.Time.Add(ahead)
+		default:
 		}
+		events <- e
 	}
 	if err := l.session.Wait(); err != nil {
+		l.lost = true
 		log.Printf("lost the tasks on %s: %v", l.host, err)
 	}
 }
 
-// feed sends the input to every keeper, no faster than the slowest takes it.
+// readers returns the links to the tasks that read the input. All tasks must have started.
+func readers(links []*link, input string) []*link {
+	return slices.DeleteFunc(slices.Clone(links), func(l *link) bool {
+		return !slices.ContainsFunc(l.ranks, func(rank int) bool { return readsInput(input, rank) })
+	})
+}
+
+// feed sends the input to the node runners, no faster than the slowest takes it.
 func feed(input io.Reader, links []*link) {
-	buffer := make([]byte, inputChunk)
-	for {
+	readChunks(input, func(chunk []byte) {
+		for _, l := range links {
+			l.orders.send(order{Input: chunk, EndOfInput: chunk == nil})
+		}
+		for _, l := range links {
+			<-l.taken
+		}
+	})
+}
+
+// readChunks passes on each piece of the input, and then nil.
+func readChunks(input io.Reader, pass func(chunk []byte)) {
+	for buffer := make([]byte, inputChunk); ; {
 		n, err := input.Read(buffer)
 		if n > 0 {
-			for _, l := range links {
-				l.orders.send(order{Input: buffer[:n]})
-			}
-			for _, l := range links {
-				<-l.taken
-			}
+			pass(bytes.Clone(buffer[:n]))
 		}
 		if err != nil {
-			break
+			pass(nil)
+			return
 		}
-	}
-	for _, l := range links {
-		l.orders.send(order{EndOfInput: true})
 	}
 }

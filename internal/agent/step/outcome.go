@@ -2,45 +2,138 @@ package step
 
 import (
 	"cmp"
+	"slices"
 	"syscall"
+	"time"
+
+	"mpigpu.dev/mpigpu/internal/contract"
 )
 
-// outcome sums up how a step's tasks have ended.
+const (
+	// slowSettleDelay replaces settleDelay where the failed rank has only lost a peer, which may still be
+	// giving back its GPU.
+	slowSettleDelay = 3 * time.Second
+	// noticeDelay is how soon after a rank has left without MPI_Finalize Open MPI kills the others.
+	noticeDelay = 5 * time.Second
+)
+
+// outcome sums up what a step's tasks have done, and decides about the step. It does no I/O.
 type outcome struct {
-	// first is the first sign of failure, and highest the highest code of a task that ended by itself.
-	first   *event
-	highest int
-	// cutShort says that some task was ended, and unaccounted that the end of one was never heard of.
-	cutShort, unaccounted bool
+	// size is the number of tasks. Under mpirun, the first task to start says it.
+	size, started int
+	// killOnFailure and afterFirstExit are as in Spec.
+	killOnFailure  bool
+	afterFirstExit time.Duration
+	// tolerant says that the user has asked MPI to go on without a rank that has left.
+	tolerant bool
+	// world says that some task has called MPI_Init, and so waits for all the others.
+	world bool
+	ends  []taskEnd
 	// signal is the one that cancelled the step, if any.
 	signal syscall.Signal
 }
 
-// add reports whether this end is the first sign of failure.
-func (o *outcome) add(end event) bool {
-	if end.Kind == exited {
-		o.highest = max(o.highest, end.Exit.Code)
-	} else {
-		o.cutShort = true
+func (o *outcome) add(e event) {
+	switch e.Kind {
+	case started:
+		o.started, o.size = o.started+1, cmp.Or(o.size, e.Size)
+	case joined:
+		o.world = true
+	case ended:
+		o.ends = append(o.ends, e.End)
+	default:
 	}
-	if o.first != nil || end.Kind == exited && end.Exit.Code == 0 {
-		return false
-	}
-	o.first = &end
-	return true
 }
 
-// code is the highest of the tasks', as in Slurm. But for a step that was cut short it is that of the cause.
-// mpiexec's own is all that is known of an MPI_Abort.
-func (o *outcome) code(mpiexec int) int {
-	switch {
-	case !o.cutShort && !o.unaccounted:
-		return o.highest
-	case o.signal != 0:
-		return 128 + int(o.signal)
-	case o.first != nil && o.first.Kind == exited:
-		return o.first.Exit.Code
-	default:
-		return cmp.Or(mpiexec, 1)
+// running counts the tasks that have not ended, with those that are yet to start.
+func (o *outcome) running() int { return max(o.size-len(o.ends), 0) }
+
+// mustCut reports whether the tasks that still run are to be ended, and after how long.
+func (o *outcome) mustCut() (delay time.Duration, must bool) {
+	if o.signal != 0 || slices.ContainsFunc(o.ends, func(e taskEnd) bool { return e.By == byWorker }) {
+		return 0, false // They have their grace.
 	}
+	delay, must = o.afterFirstExit, o.afterFirstExit > 0 && len(o.ends) > 0
+	for _, e := range o.ends {
+		awaited := !o.tolerant && (e.By == byMPI || o.world && (e.NoInit || e.NoFinalize))
+		switch {
+		case e.Outcome == contract.Misplaced:
+			return 0, true
+		case !awaited && !(o.killOnFailure && e.Failed):
+		case e.Blame == bystander:
+			delay, must = slowSettleDelay, true
+		default:
+			return settleDelay, true
+		}
+	}
+	return delay, must
+}
+
+// ranThrough reports whether every task has run to an end of its own.
+func (o *outcome) ranThrough() bool {
+	return o.running() == 0 && !slices.ContainsFunc(o.ends, func(e taskEnd) bool { return e.By == byStep || e.By == byMPI })
+}
+
+func (o *outcome) succeeded() bool {
+	return o.ranThrough() && !slices.ContainsFunc(o.ends, func(e taskEnd) bool { return e.Failed })
+}
+
+// conclude returns the step's exit code, given mpiexec's, and the report of the first rank to fail, if one did.
+func (o *outcome) conclude(purpose purpose, mpiexec int) (code int, cause *contract.Report) {
+	if first := o.firstFailure(); first != nil && o.signal == 0 {
+		cause = new(first.report(mpiexec))
+		code = cause.ExitCode()
+	}
+	cutByStep := slices.ContainsFunc(o.ends, func(e taskEnd) bool { return e.By == byStep })
+	switch {
+	case purpose == forMPIRun && !(cause != nil && (cutByStep || mpiexec == killedCode || mpiexec == 0 && !o.ranThrough())):
+		// Scripts know the codes of their mpirun, which may have been told to overlook a failure.
+		if code = mpiexec; code == 0 && cause != nil && cause.Symptom != contract.Aborted && cause.Symptom != contract.OOMKill {
+			cause = nil
+		}
+	case purpose == forTasks && o.ranThrough():
+		for _, e := range o.ends {
+			code = max(code, e.Exit.Code) // as in Slurm
+		}
+	case cause != nil:
+	case o.succeeded():
+		code = mpiexec // A process that the ranks spawned may have failed.
+	case o.signal != 0:
+		code = 128 + int(o.signal)
+	default:
+		code = cmp.Or(mpiexec, 1)
+	}
+	return code, cause
+}
+
+// firstFailure returns the end that caused the others, or nil if no task is to blame.
+func (o *outcome) firstFailure() *taskEnd {
+	var failures, suspects []taskEnd
+	for _, e := range o.ends {
+		if e = o.blameForLeaving(e); e.Failed {
+			failures = append(failures, e)
+		} else if e.Blame == suspect {
+			suspects = append(suspects, e)
+		}
+	}
+	if len(failures) == 0 {
+		return nil
+	}
+	return new(slices.MinFunc(append(failures, suspects...), func(a, b taskEnd) int {
+		return cmp.Or(cmp.Compare(a.Blame, b.Blame), a.Time.Compare(b.Time))
+	}))
+}
+
+// blameForLeaving makes a failure of a task that exited with 0, if the step has failed for want of it.
+func (o *outcome) blameForLeaving(e taskEnd) taskEnd {
+	// Only Open MPI knows whether its rank has called MPI_Finalize.
+	killedAfter := func(other taskEnd) bool { return other.By == byMPI && other.Time.Sub(e.Time).Abs() < noticeDelay }
+	switch {
+	case e.By != byItself || e.Failed || !o.world || o.tolerant || o.succeeded():
+	case e.NoInit:
+		e.Failed, e.Blame, e.Symptom = true, own, contract.NoInit
+	case e.NoFinalize || !e.Finalized && slices.ContainsFunc(o.ends, killedAfter):
+		e.Failed, e.Blame, e.Symptom = true, suspect, contract.NoFinalize
+	}
+	return e
 }

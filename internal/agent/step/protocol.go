@@ -3,74 +3,98 @@ package step
 import (
 	"encoding/gob"
 	"io"
+	"os"
+	"os/signal"
 	"sync"
 	"syscall"
 	"time"
 
 	"mpigpu.dev/mpigpu/internal/agent/caller"
-	"mpigpu.dev/mpigpu/internal/contract"
 )
 
-// The conductor sends a keeper one assignment, then orders, and ends its input to end the step. The keeper
-// sends events. They are gobs, since JSON would change arguments that are not UTF-8.
-
-// CommandKeep is the agent's subcommand for Keep.
-const CommandKeep = "step"
+// The coordinator sends a node runner one assignment, then orders, and ends its input to end the step. The
+// node runner sends events. They are gobs, since JSON would change arguments that are not UTF-8.
 
 const (
-	// lastWords is how long the other tasks get, after one has failed, to say what they saw.
-	lastWords = time.Second
+	// settleDelay is how long the other tasks get, after one has failed, to say what they saw or to end too.
+	settleDelay = time.Second
 	// stopGrace is the time between SIGTERM and SIGKILL for the tasks of a step that is cut short.
 	stopGrace = 2 * time.Second
 )
 
+// purpose is what a step runs.
+type purpose int
+
+const (
+	// forTasks is srun and its like. A task takes only MPI's own variables from its placeholder.
+	forTasks purpose = iota
+	// forCommand is the job's command. A task has all the variables, the directory and the CPUs of its placeholder.
+	forCommand
+	// forMPIRun is a script's mpirun. Each placeholder also brings its task's rank and program.
+	forMPIRun
+)
+
 type assignment struct {
-	// Name is that of the step's folder on each worker.
-	Name   string
-	Folder string
-	Caller caller.State
-	Tasks  []assignedTask
-	// MPI names the family that will start a seat for each task, if any will.
-	MPI           string
-	KillOnFailure bool
+	// Name tells the step's placeholders from those of others.
+	Name    string
+	Purpose purpose
+	Folder  string
+	Caller  caller.State
+	// Tasks are those of this worker, of the Size that the step has in all.
+	Tasks []assignedTask
+	Size  int
+	// Placeholders says that each task waits for one. MPI names their family, unless the step was adopted.
+	Placeholders bool
+	MPI          string
+	// Mirrored has each placeholder write its task's output and exit as its task did, so that mpiexec sees both.
+	Mirrored bool
+	// Guarded makes a program fail whose MPI cannot join the step's world.
+	Guarded bool
+	// CPUsPerRank, if not zero, is the share that the user has asked an mpirun to give each rank.
+	CPUsPerRank int
+	// Input is as in Streams.
+	Input string
+	// Logged says, of the output and of the errors, whether they lead to the job's log.
+	Logged [2]bool
 }
 
 type assignedTask struct {
 	Task
 
-	Rank       int
-	ReadsInput bool
+	Rank int
 }
 
 // order has one field set.
 type order struct {
-	// Input is answered by inputTaken.
+	// Input and its end are answered by inputTaken.
 	Input      []byte
 	EndOfInput bool
 	Signal     syscall.Signal
-	// Failure says that some task of the step has failed.
-	Failure bool
 }
 
 type eventKind int
 
 const (
-	// ready says that the keeper awaits its seats.
+	// ready says that the node runner has its assignment.
 	ready eventKind = iota
 	inputTaken
 	wroteOutput
 	wroteError
-	// exited is the end of a task by itself, stopped its end on an order, and dropped its end by MPI's decision.
-	exited
-	stopped
-	dropped
+	// started comes once for each task that gets as far, joined when it calls MPI_Init, and ended last.
+	started
+	joined
+	ended
 )
 
 type event struct {
 	Kind eventKind
+	// Sent is by the node runner's clock.
+	Sent time.Time
 	Rank int
+	// Size goes with started, and is that of the world.
+	Size int
 	Data []byte
-	Exit contract.Exit
+	End  taskEnd
 }
 
 // sender is one direction of a connection, for several goroutines.
@@ -88,6 +112,24 @@ func (s *sender[T]) send(message T) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_ = s.encoder.Encode(message)
+}
+
+// passedOn are the signals that the coordinator and the placeholders pass on to the tasks.
+var passedOn = []os.Signal{
+	syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU,
+}
+
+// watchSignals returns the signals to pass on.
+func watchSignals() <-chan os.Signal {
+	// A closed pipe is then an error like any other.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signals := make(chan os.Signal, 8)
+	for _, sig := range passedOn {
+		if !signal.Ignored(sig) { // as under nohup
+			signal.Notify(signals, sig)
+		}
+	}
+	return signals
 }
 
 // endsStep is true of the signals by which a user cancels a step.

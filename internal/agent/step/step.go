@@ -1,22 +1,26 @@
-// Package step runs a program as tasks on a part of a running job, for srun and its like.
+// Package step starts and watches all of a job's ranks. A step is one launch of them: the job's command,
+// an srun or its like, or a script's mpirun.
 //
-// The caller's process conducts the step. Over SSH it starts a keeper on each of the step's workers, which
-// is the parent of the tasks there and relays their streams and ends. If the image has an MPI, its mpiexec
-// is run too, so that the tasks can form one world. But what it starts are only seats: each hands its
-// variables and its connection to the keeper, for the real task. So no argument, output or exit code
-// passes through mpiexec, and a step behaves the same under every MPI and under none.
+// The process that asks for a step coordinates it. Over SSH it starts a node runner on each of the step's
+// workers, which is the parent of the tasks there and relays their streams and ends. So that the tasks can
+// form one MPI world, an mpiexec runs too. But what it starts are only placeholders: each hands its variables
+// and its connection to the node runner, for the real task. So a step ends, and names the rank that failed,
+// in the same way under every MPI and under none.
 package step
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"mpigpu.dev/mpigpu/internal/agent/binding"
 	"mpigpu.dev/mpigpu/internal/agent/caller"
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
+	"mpigpu.dev/mpigpu/internal/agent/probe"
 	"mpigpu.dev/mpigpu/internal/contract"
 )
 
@@ -34,7 +38,7 @@ type Job struct {
 func ReadJob(dir contract.Dir) (job Job, err error) {
 	job.Dir = dir
 	// A step within a step is a world of its own.
-	job.Env = caller.Changes{Unset: append(strings.Fields(os.Getenv(envSeat)), envSeat)}.Apply(os.Environ())
+	job.Env = caller.Changes{Unset: append(strings.Fields(os.Getenv(envWorld)), envWorld)}.Apply(os.Environ())
 	if job.Plan, err = jobfiles.ReadPlan(dir); err != nil {
 		return Job{}, err
 	}
@@ -69,8 +73,10 @@ type Spec struct {
 	// Folder is the tasks' directory. By default it is the caller's.
 	Folder string
 	World  World
-	// KillOnFailure ends the other tasks when one fails. Those of an MPI program are ended anyway.
+	// KillOnFailure ends the other tasks when one fails. Those that MPI makes wait for it are ended anyway.
 	KillOnFailure bool
+	// AfterFirstExit, if not zero, is how long the other tasks may run once one has ended.
+	AfterFirstExit time.Duration
 }
 
 // Task is one process of a step.
@@ -83,16 +89,26 @@ type Task struct {
 	Binding binding.Request
 }
 
-// Run runs a step to its end, and returns the code to exit with.
-func Run(ctx context.Context, job Job, spec Spec) (int, error) {
-	folder, err := filepath.Abs(spec.Folder)
-	if err != nil {
+// Run runs the step of an srun or its like to its end, and returns the code to exit with.
+func Run(ctx context.Context, job Job, spec Spec) (code int, err error) {
+	if spec.Folder, err = filepath.Abs(spec.Folder); err != nil {
 		return 0, fmt.Errorf("finding the working directory: %w", err)
 	}
-	spec.Folder = folder
-	c := &conductor{job: job, spec: spec, name: fmt.Sprintf("%d.%d", job.Worker.Index, spec.ID), tasks: spec.Tasks}
-	if c.launcher, err = chooseLauncher(ctx, job, spec, len(c.tasks)); err != nil {
+	c := newCoordinator(job, spec, forTasks)
+	c.job.Env = launcherEnv(job)
+	launcher, program, err := chooseLauncher(ctx, c.job, spec)
+	if err != nil {
 		return 0, err
+	}
+	c.guarded = len(spec.Tasks) > 1 && spec.World <= WorldAlways && !job.Plan.NoMPI
+	if launcher.Path != "" {
+		if err := c.prepareMPIExec(launcher.Path, launcher, probe.Spawns(program)); err != nil {
+			return 0, err
+		}
+		c.mpiexec.cmd.Dir = "/" // The caller's may not exist on other workers.
 	}
 	return c.run(ctx)
 }
+
+// newName returns a name that no other step of the job has. It is short, as it is part of a socket's path.
+func newName() string { return strings.ToLower(rand.Text()[:12]) }

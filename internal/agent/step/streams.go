@@ -43,9 +43,15 @@ func route(stream string, rank int) (file string, connected bool) {
 	}
 }
 
-func (s Streams) readsInput(rank int) bool {
-	_, connected := route(s.Input, rank)
+func readsInput(input string, rank int) bool {
+	_, connected := route(input, rank)
 	return connected
+}
+
+// reachesCaller reports whether the output (0) or the errors (1) of all tasks go to the caller's own.
+func (s Streams) reachesCaller(stream int) bool {
+	file, connected := route([]string{s.Output, cmp.Or(s.Error, s.Output)}[stream], -1)
+	return connected && file == ""
 }
 
 func (s Spec) openInput() (io.Reader, error) {
@@ -119,6 +125,9 @@ func (o outputs) write(e event) error {
 }
 
 func (o outputs) flush(rank int) {
+	if rank >= len(o) {
+		return // The ranks of an mpirun write through it.
+	}
 	for _, w := range o[rank] {
 		w.Flush()
 	}

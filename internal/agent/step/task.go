@@ -2,49 +2,68 @@ package step
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"mpigpu.dev/mpigpu/internal/agent/binding"
+	"mpigpu.dev/mpigpu/internal/agent/probe"
 	"mpigpu.dev/mpigpu/internal/agent/process"
+	"mpigpu.dev/mpigpu/internal/agent/symptom"
+	"mpigpu.dev/mpigpu/internal/agent/tail"
 	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/environ"
+	"mpigpu.dev/mpigpu/internal/mpi"
 )
 
 // inputBacklog is how many chunks a task may leave unread before it holds up the input of the others.
 const inputBacklog = 1024
 
-// task is one of a keeper's.
+// task is one of a node runner's.
 type task struct {
-	assignedTask
+	place      mpi.Place
+	argv, env  []string
+	folder     string
+	request    binding.Request
+	readsInput bool
+	// placeholder and family are nil if the step has no MPI world.
+	placeholder *placeholder
+	family      mpi.Family
 
-	seated chan *seat
 	// input has what it is yet to read. A nil chunk is the end.
 	input  chan []byte
 	unread []byte
-	over   context.Context
-	end    context.CancelFunc
+	pid    atomic.Int64
+	// ender is set by the first to decide that it ends.
+	ender atomic.Pointer[ender]
+	// over ends with its process. Its end is complete only once its output is delivered.
+	over     context.Context
+	markOver context.CancelFunc
+	end      taskEnd
+	// output keeps the end of both its streams, stderr of that one, and logged of what leads to the job's log.
+	output, stderr, logged tail.Writer
 }
 
-func newTask(assigned assignedTask) *task {
-	t := &task{assignedTask: assigned, seated: make(chan *seat, 1), input: make(chan []byte, inputBacklog)}
-	t.over, t.end = context.WithCancel(context.Background())
-	return t
-}
+func (t *task) endedBy(who ender) { t.ender.CompareAndSwap(nil, &who) }
 
-func (t *task) offer(o order) {
-	if t.ReadsInput {
-		select {
-		case t.input <- o.Input:
-		case <-t.over.Done():
-		}
+func (t *task) offer(chunk []byte) {
+	select {
+	case t.input <- chunk:
+	case <-t.over.Done():
 	}
 }
 
 // Read is the task's standard input.
 func (t *task) Read(p []byte) (int, error) {
-	if len(t.unread) == 0 && t.ReadsInput {
+	if len(t.unread) == 0 && t.readsInput {
 		t.unread = <-t.input
 	}
 	if len(t.unread) == 0 {
@@ -55,69 +74,175 @@ func (t *task) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// stream is a task's output or errors.
-type stream struct {
-	events *sender[event]
-	kind   eventKind
-	rank   int
+// eventWriter sends a task's output or errors to the coordinator.
+type eventWriter struct {
+	runner *runner
+	event  event
 }
 
-func (s stream) Write(p []byte) (int, error) {
-	s.events.send(event{Kind: s.kind, Rank: s.rank, Data: p})
+func (w eventWriter) Write(p []byte) (int, error) {
+	w.event.Data = p
+	w.runner.send(w.event)
 	return len(p), nil
 }
 
-// run returns the event of the task's end.
-func (k *keeper) run(ctx context.Context, t *task) event {
-	defer t.end()
-	command := process.Command{
-		Env: binding.ReadMachine(k.job.Plan, k.job.Worker.Index).Bind(t.Binding, t.Env.Apply(k.env)).Env, Argv: slices.Clone(t.Argv), Stdin: t,
-		Stdout: stream{k.events, wroteOutput, t.Rank}, Stderr: stream{k.events, wroteError, t.Rank},
+// run runs a task, unless it has an ender already, and reports its end. It calls begun once it has a process.
+func (r *runner) run(ctx context.Context, t *task, begun func()) {
+	t.end = taskEnd{Rank: t.place.Rank, Worker: r.job.Worker.Index, Exit: contract.Exit{Code: 128 + int(syscall.SIGTERM)}}
+	if by := t.ender.Load(); by != nil {
+		t.end.By = *by
+	} else {
+		r.execute(ctx, t, begun)
 	}
-	if k.MPI != "" {
-		select {
-		case s := <-t.seated:
-			command.Env, command.Extra = s.variables(k.job.Env, command.Env).Apply(command.Env), s.files
-			command.Started = func(int) { s.closeFiles() }
-			go k.watch(t, s)
-		case <-k.closed.Done():
+	t.markOver()
+	begun()
+	r.send(event{Kind: ended, Rank: t.place.Rank, End: t.end})
+
+	// MPI answers the leaving of a placeholder whose task has not called MPI_Finalize by killing the others.
+	// So unless it is the user's own mpiexec, they first get a moment to end by themselves.
+	leave := func() {
+		if !r.held.Load() && !r.cancelled.Load() {
+			t.placeholder.release(t.end.Exit, r.Mirrored)
 		}
 	}
-	end := event{Kind: stopped, Rank: t.Rank}
-	if k.closed.Err() == nil {
-		end.Kind, end.Exit = exited, k.execute(ctx, command)
+	if r.Mirrored || t.end.By != byItself {
+		leave()
+	} else {
+		time.AfterFunc(settleDelay, leave)
 	}
-	if verdict := k.verdict.Load(); verdict != nil {
-		end.Kind = *verdict
+}
+
+// execute runs the task's program, and fills in its end.
+func (r *runner) execute(ctx context.Context, t *task, begun func()) {
+	bound := r.machine.Bind(t.request, r.environment(t))
+	command := process.Command{Env: bound.Env, CPUs: bound.CPUs, Dir: t.folder, Stdin: t}
+	defer r.connectOutput(t, &command)()
+	for _, note := range slices.Concat(bound.Notes, r.gpuNote(t, bound.Env)) {
+		fmt.Fprintf(command.Stderr, "mpigpu: %s\n", note)
+	}
+
+	oomKills := probe.OOMKills()
+	calls, err := tapMPI(t.placeholder, &command, func() { r.send(event{Kind: joined}) }, func() { r.signal(t, syscall.SIGKILL) })
+	command.Started = func(pid int) {
+		t.pid.Store(int64(pid))
+		calls.started()
+		if t.placeholder != nil {
+			r.attend(t)
+		}
+		begun()
+	}
+	command.Ended = func() {
+		if r.held.Load() {
+			t.endedBy(byWorker)
+		}
+		t.endedBy(byItself)
+		t.end.By, t.end.Time = *t.ender.Load(), time.Now()
+		t.markOver()
+	}
+	if err == nil {
+		command.Program, err = findProgram(t.argv[0], t.folder, bound.Env)
+	}
+	if err == nil {
+		command.Argv = t.argv
+		t.end.Exit, err = r.processes.Run(ctx, command)
+	}
+	e := evidence{abortCode: calls.finish(&t.end), output: t.output.String(), stderr: t.stderr.String(), lastOutput: t.output.LastWrite()}
+	if err != nil {
+		fmt.Fprintf(command.Stderr, "mpigpu: %s: %v\n", r.job.Plan.Host(r.job.Worker.Index), err)
+		t.end = cannotRun(t.end, err)
+		return
+	}
+	if t.end.Exit.Code != 0 {
+		e.oomKills = probe.OOMKills() - oomKills
+	}
+	// Any task may turn out to be the one that left too early, but most of a large step's end well.
+	if t.end = judge(t.end, e); t.end.Blame != 0 || !t.end.Finalized {
+		t.end.LogTail = tail.Lines(symptom.WithoutStack(t.logged.String()))
+	}
+}
+
+func cannotRun(end taskEnd, err error) taskEnd {
+	end.Failed, end.Blame, end.Time = true, certain, time.Now()
+	end.Outcome, end.Exit, end.Detail = contract.NoProgram, contract.Exit{Code: process.CodeOf(err)}, err.Error()
+	if errors.As(err, new(process.ForeignError)) {
+		end.Outcome = contract.ForeignProgram
 	}
 	return end
 }
 
-func (k *keeper) execute(ctx context.Context, command process.Command) (exit contract.Exit) {
-	path, err := findProgram(command.Argv[0], k.Folder)
-	if err == nil {
-		if _, err := process.LookPath(command.Argv[0]); err != nil {
-			command.Argv[0] = path
+// connectOutput gives a task's command its streams. The function that it returns passes on what they hold back.
+func (r *runner) connectOutput(t *task, command *process.Command) (finish func()) {
+	var logs []*rankLog
+	for i, stream := range []*io.Writer{&command.Stdout, &command.Stderr} {
+		writers := [][]io.Writer{{&t.output}, {&t.output, &t.stderr}}[i]
+		if r.Logged[i] {
+			logs = append(logs, r.log.of(t.place.Rank))
+			writers = append(writers, &t.logged, logs[len(logs)-1])
 		}
-		if exit, err = k.processes.Run(ctx, command); err == nil {
-			return exit
+		var destination io.Writer = eventWriter{r, event{Kind: wroteOutput + eventKind(i), Rank: t.place.Rank}}
+		if r.Mirrored {
+			destination = t.placeholder.streams[1+i]
+		}
+		*stream = io.MultiWriter(append(writers, destination)...)
+	}
+	// Open MPI gives its ranks a terminal, and a program chooses its buffering by that. Slurm gives pipes.
+	command.Terminal = r.Purpose != forTasks && t.placeholder != nil && t.placeholder.Terminal
+	return func() {
+		for _, log := range logs {
+			log.finish()
 		}
 	}
-	if k.closed.Err() == nil {
-		fmt.Fprintf(command.Stderr, "mpigpu: %s: %v\n", k.job.Plan.Host(k.job.Worker.Index), err)
-	}
-	return contract.Exit{Code: process.CodeOf(err)}
 }
 
-// watch ties a task and its seat together. MPI kills the seats for an MPI_Abort, and does the same when a seat
-// leaves whose task has not called MPI_Finalize. The seat lingers so that the task's own end is heard of first.
-func (k *keeper) watch(t *task, s *seat) {
-	context.AfterFunc(t.over, func() {
-		if time.Sleep(lastWords); !k.held.Load() && !k.cancelled.Load() {
-			_ = s.conn.Close() // It may have been killed.
-		}
-	})
-	if s.await(); t.over.Err() == nil {
-		k.stop(dropped, 0)
+// gpuNote says which GPU a rank of a command is bound to.
+func (r *runner) gpuNote(t *task, env []string) []string {
+	if r.Purpose != forCommand || len(t.request.GPUs) == 0 {
+		return nil
 	}
+	has := "no GPU to be bound to"
+	if gpu := environ.Get(env, "CUDA_VISIBLE_DEVICES"); gpu != "" {
+		has = "GPU " + gpu
+	}
+	return []string{fmt.Sprintf("rank %d on %s has %s", t.place.Rank, contract.Hostname(r.job.Worker.Index), has)}
+}
+
+// attend does to a task what MPI does to its placeholder.
+func (r *runner) attend(t *task) {
+	if r.adopted() {
+		go readChunks(t.placeholder.streams[0], t.offer)
+	}
+	go t.placeholder.followSignals(func(sig syscall.Signal) {
+		ends := sig == syscall.SIGTERM || sig == syscall.SIGKILL
+		if r.held.Load() || !ends && !r.Mirrored { // The coordinator passes on other signals itself.
+			return
+		}
+		if ends {
+			t.endedBy(byMPI)
+		}
+		r.signal(t, sig)
+	})
+}
+
+func (r *runner) signal(t *task, sig syscall.Signal) { r.processes.SignalOne(int(t.pid.Load()), sig) }
+
+// findProgram looks for a program in the PATH of env, and then in the task's folder, as srun and mpirun do.
+func findProgram(name, folder string, env []string) (string, error) {
+	folders := []string{""}
+	if !strings.Contains(name, "/") {
+		folders = append(filepath.SplitList(environ.Get(env, "PATH")), "")
+	}
+	var err error
+	for _, in := range folders {
+		path := filepath.Join(in, name)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(folder, path)
+		}
+		if _, err = exec.LookPath(path); err == nil {
+			return path, nil
+		}
+	}
+	if len(folders) > 1 && errors.Is(err, os.ErrNotExist) {
+		err = &exec.Error{Name: name, Err: exec.ErrNotFound}
+	}
+	return "", err
 }

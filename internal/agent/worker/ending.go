@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"mpigpu.dev/mpigpu/internal/agent/grace"
+	"mpigpu.dev/mpigpu/internal/agent/monitor"
 	"mpigpu.dev/mpigpu/internal/agent/process"
-	"mpigpu.dev/mpigpu/internal/agent/witness"
 )
 
 // ending ends the worker's processes, gently or quickly. Either way, each gets at most one SIGTERM from it.
 type ending struct {
 	processes *process.Supervisor
-	ranks     *witness.Witness
+	steps     *monitor.Server
 
 	mu         sync.Mutex
 	worker     grace.Worker
@@ -47,7 +47,7 @@ func (e *ending) terminate() (busy bool) {
 		return busy
 	}
 	e.terminated = true
-	e.ranks.Hold()
+	e.steps.Hold()
 	e.processes.BePatient()
 	verdict := e.worker.Judge(process.Descendants())
 	for _, pid := range verdict.Signal {

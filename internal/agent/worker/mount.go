@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"mpigpu.dev/mpigpu/internal/agent/control"
 	"mpigpu.dev/mpigpu/internal/agent/files/mount"
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
 	"mpigpu.dev/mpigpu/internal/agent/process"
@@ -42,7 +41,7 @@ func (w *worker) mountWorkspace(ctx context.Context, s ssh.Session) {
 	err := <-ended
 	w.files.unmounted.Store(true)
 	// If the whole container is being killed, this process may be the last to go. That is a lost worker.
-	time.AfterFunc(control.PlainAbortGrace, func() {
+	time.AfterFunc(time.Second, func() {
 		w.alarm(w.report(contract.NoWorkspace, "the workspace's mount ended during the work: "+err.Error()))
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"mpigpu.dev/mpigpu/internal/agent/preflight"
+	"mpigpu.dev/mpigpu/internal/agent/probe"
 	"mpigpu.dev/mpigpu/internal/contract"
 )
 
@@ -24,12 +25,12 @@ func (w *worker) checkItself(ctx context.Context, img containerImage) {
 		return
 	}
 
-	subject := preflight.Subject{Dir: w.Dir, Plan: w.plan, Index: w.Index, Env: p.env, Processes: w.processes, Program: p.work.program, MPI: p.work.mpiVersion}
+	subject := preflight.Subject{Dir: w.Dir, Plan: w.plan, Index: w.Index, Env: p.env, Processes: w.processes, Program: p.work.program, MPI: p.work.launcher.Version}
 	if full && subject.Program != "" {
 		subject.Libraries = img.Libraries(subject.Program)
 		// A lone rank starts without the MPI that it links.
 		if _, linked := subject.Libraries.MPI(); linked && subject.MPI == "" {
-			launcher, _ := chooseLauncher(w.plan, subject.Program, subject.Libraries, img)
+			launcher, _ := probe.ChooseLauncher(img, w.plan.MPIExec, subject.Program, subject.Libraries)
 			subject.MPI = launcher.Version
 		}
 	}

@@ -74,7 +74,7 @@ func (w *worker) attach(addr netip.Addr) (control.Answer, error) {
 		return control.Answer{}, fmt.Errorf("its machine calls itself %s, which MPI would take for a worker's name; give it its node's name, or do without hostNetwork", hostname)
 	}
 	answer := control.Answer{Addr: addr, Hostname: hostname, Preflight: w.prepared.preflight, Lack: w.prepared.lack}
-	family := w.prepared.work.family
+	family := w.prepared.work.launcher.Family()
 	needsIPv4 := addr.Is6() && family != nil && family.NeedsIPv4() && w.plan.Workers() > 1
 	if !w.plan.HostNetwork && w.plan.Interface == "" && !needsIPv4 {
 		return answer, nil // A pod has only interfaces that were meant for it.
@@ -105,23 +105,23 @@ func (w *worker) connect(network control.Network) error {
 	}
 	p := &w.prepared
 	p.job.Interfaces, p.job.FirstHostname = network.Interfaces, network.FirstHostname
-	p.env = sessionEnvironment(p.env, p.job, p.work.family, probe.HasRDMA())
-	p.env = mpi.Yield(probe.Caller(mpi.Launcher{Path: p.work.mpiPath}, p.env, nil))
+	p.env = sessionEnvironment(p.env, p.job, p.work.launcher.Family(), probe.HasRDMA())
+	p.env = mpi.Yield(probe.Caller(p.work.launcher, p.env, nil))
 	p.env = environ.WithDefaults(p.env, batchenv.Times(w.plan, network.StartTime)...)
 
 	p.aliases = map[int]string{0: network.FirstHostname, w.Index: hostname}
 	if err := jobfiles.WriteRoster(w.Dir, network.Roster, p.aliases); err != nil {
 		return fmt.Errorf("saving the roster: %w", err)
 	}
-	self := jobfiles.NewWorker(w.Index, p.work.family, p.env)
+	self := jobfiles.NewWorker(w.Index, p.work.launcher, p.env)
 	self.StartTime = network.StartTime
 	if err := jobfiles.WriteWorker(w.Dir, self); err != nil {
 		return fmt.Errorf("describing the worker: %w", err)
 	}
-	if err := batchenv.WriteMPIJobFiles(contract.MPIJobDir, w.plan, p.work.family); err != nil {
+	if err := batchenv.WriteMPIJobFiles(contract.MPIJobDir, w.plan, p.work.launcher.Family()); err != nil {
 		return fmt.Errorf("writing the MPIJob's hostfile: %w", err)
 	}
-	p.roster, w.oom = network.Roster, oomWatch{count: oomKills(os.DirFS("/"))}
+	p.roster, w.oom = network.Roster, oomWatch{count: probe.OOMKills()}
 	w.ending.noteServices()
 	w.connected.Store(true)
 	return nil
@@ -129,5 +129,5 @@ func (w *worker) connect(network control.Network) error {
 
 // scriptEnvironment is what the job's script gets, and a user's shell.
 func (w *worker) scriptEnvironment() []string {
-	return wrapper.Enable(w.prepared.env, w.Dir, w.plan, w.prepared.work.family)
+	return wrapper.Enable(w.prepared.env, w.Dir, w.plan, w.prepared.work.launcher.Family() != nil)
 }

@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"log"
-	"os"
 	"time"
 
 	gossh "golang.org/x/crypto/ssh"
 
 	"mpigpu.dev/mpigpu/internal/agent/control"
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
+	"mpigpu.dev/mpigpu/internal/agent/probe"
 	"mpigpu.dev/mpigpu/internal/contract"
 )
 
@@ -52,8 +52,8 @@ func (w *worker) answer(request *gossh.Request) (answer control.Answer, problem 
 	case request.Type == control.Connect:
 		err = w.connect(asked.Network)
 	case request.Type == control.Heartbeat:
-		answer.Clock, answer.Progress = time.Now(), w.files.progress.Load()
-		w.onHeartbeat(answer.Clock)
+		answer.Progress = w.files.progress.Load()
+		w.onHeartbeat(time.Now())
 	case request.Type == control.Reach:
 		answer.Unreached = w.reach(asked.Peers, asked.Addr)
 	case request.Type == control.Watch:
@@ -84,7 +84,7 @@ func (w *worker) answer(request *gossh.Request) (answer control.Answer, problem 
 
 // onHeartbeat looks at what sends no event.
 func (w *worker) onHeartbeat(now time.Time) {
-	w.oom.note(oomKills(os.DirFS("/")), now)
+	w.oom.note(probe.OOMKills(), now)
 	if w.Mounted && w.connected.Load() {
 		// The kubelet writes its file anew whenever a container starts, as under kubectl debug.
 		if err := jobfiles.WriteHosts(w.Dir, w.prepared.roster, w.prepared.aliases); err != nil {
@@ -100,14 +100,9 @@ func (w *worker) onHeartbeat(now time.Time) {
 func (w *worker) release() control.Account {
 	w.released.Store(true)
 	// This comes first, so that the ranks that the release ends are not taken for the cause.
-	account := w.ending.ranks.Account()
-	for _, failure := range []*control.Failure{account.Failure, account.Suspect} {
-		if failure != nil {
-			failure.Report.Worker = &w.Index
-		}
-	}
+	account := control.Account{Steps: w.ending.steps.Steps()}
 	account.Sessions, account.Interrupted = int(w.sessions.Load()), w.interrupted.Load()
-	account.OOMKill = w.connected.Load() && w.oom.note(oomKills(os.DirFS("/")), time.Now())
+	account.OOMKill = w.connected.Load() && w.oom.note(probe.OOMKills(), time.Now())
 	account.Survivors = !w.ending.stop(control.ReleaseGrace)
 	account.Requeue = w.run.requeueAsked()
 	account.Unmounted = w.files.unmounted.Load()

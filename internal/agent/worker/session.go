@@ -36,10 +36,14 @@ func (w *worker) Session(ctx context.Context, s ssh.Session) contract.Exit {
 	if !w.connected.Load() {
 		return fail(errors.New("the job has not started"))
 	}
-	w.sessions.Add(1)
 
 	p := &w.prepared
 	command := process.Command{Argv: []string{shell, "-c", s.Command}, Env: p.env, Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr}
+	if s.Command == control.RunnerCommand {
+		command.Argv = []string{w.Dir.Agent(), contract.CommandRunner}
+	} else {
+		w.sessions.Add(1)
+	}
 	if s.Command == control.SnapshotCommand {
 		command.Argv = []string{shell, "-c", `exec "$0" ` + contract.CommandSnapshot + ` "$(ulimit -Sn)"`, w.Dir.Agent()}
 		command.Env = w.scriptEnvironment()
@@ -47,6 +51,7 @@ func (w *worker) Session(ctx context.Context, s ssh.Session) contract.Exit {
 	if s.Command == control.WorkCommand && p.work.argv != nil {
 		command.Argv, command.Merge = p.work.argv, w.plan.IsScript() && outfile.Merged(w.plan)
 		command.Stdout, command.Stderr = w.files.output.Tee(s.Stdout, s.Stderr)
+		command.Opened = w.ending.steps.NoteOutput
 		if w.plan.IsScript() {
 			command.Started = w.ending.noteScript
 			command.Env = w.scriptEnvironment()

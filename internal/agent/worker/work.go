@@ -6,7 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"mpigpu.dev/mpigpu/internal/agent/probe"
 	"mpigpu.dev/mpigpu/internal/agent/process"
+	"mpigpu.dev/mpigpu/internal/agent/step"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/mpi"
 )
@@ -15,15 +17,12 @@ const shell = "/bin/sh"
 
 // image answers questions about the container that the worker runs in.
 type image interface {
+	probe.Image
+
 	// Find returns a program's path, or says why it cannot be run.
 	Find(program string) (string, error)
 	// Libraries lists what a program loads when it starts.
 	Libraries(path string) mpi.Libraries
-	// Launchers lists the image's mpiexec programs: those in PATH, then those beside the
-	// program and its library. A conda environment's Python uses that environment's MPI.
-	Launchers(program, library string) []mpi.Launcher
-	// Launcher describes one.
-	Launcher(path string) mpi.Launcher
 	// Script is the text of the job's script.
 	Script() string
 }
@@ -31,12 +30,10 @@ type image interface {
 // work is how the job's work starts in this image.
 type work struct {
 	argv []string
-	// family is the MPI that the work will use, if that is known.
-	family mpi.Family
-	// program is the path of what each rank runs, and mpiVersion what mpiexec --version said, if they are known.
-	program, mpiVersion string
-	// mpiPath is the path of that mpiexec.
-	mpiPath string
+	// launcher is the mpiexec that the work will use, if that is known.
+	launcher mpi.Launcher
+	// program is the path of what each rank of a command runs.
+	program string
 	// notices are for the job's log.
 	notices []string
 }
@@ -83,24 +80,23 @@ func commandWork(job mpi.Job, img image) (work, error) {
 	if err != nil {
 		return work{}, cannotRun(err)
 	}
-	w := work{program: program, notices: gpuNotices(plan)}
-	rank := []string{job.Dir.Agent(), contract.CommandRank}
+	w := work{program: program, notices: gpuNotices(plan), argv: []string{job.Dir.Coordinator(), step.ArgCommand}}
 	if !plan.NeedsMPI() && plan.TotalRanks() == 1 {
-		w.argv = slices.Concat(rank, []string{"--index", "0"})
 		return w, nil
 	}
 
 	libraries := img.Libraries(program)
-	library, linked := libraries.MPI()
 	if plan.NoMPI {
-		if linked {
+		if library, linked := libraries.MPI(); linked {
 			w.notices = append(w.notices, fmt.Sprintf("warning: the program links %s, but with mpi.launcher: None each rank is an MPI world of its own", library))
 		}
-		w.argv = []string{job.Dir.Agent(), contract.CommandSpawn}
 		return w, nil
 	}
 
-	launcher, err := chooseLauncher(plan, program, libraries, img)
+	if _, err := img.Find(plan.MPIExec); plan.MPIExec != "" && err != nil {
+		return work{}, unfitError{contract.NoMPI, fmt.Errorf("mpi.launcher %w", err)}
+	}
+	launcher, err := probe.ChooseLauncher(img, plan.MPIExec, program, libraries)
 	if errors.Is(err, mpi.ErrAmbiguous) {
 		return work{}, unfitError{contract.AmbiguousMPI, err}
 	} else if err != nil {
@@ -111,20 +107,8 @@ func commandWork(job mpi.Job, img image) (work, error) {
 	if found, _ := img.Find(filepath.Base(mpiexec)); found == mpiexec {
 		mpiexec = filepath.Base(mpiexec)
 	}
-	w.family, w.mpiVersion, w.mpiPath = launcher.Family(), launcher.Version, launcher.Path
-	w.argv = slices.Concat([]string{mpiexec}, w.family.Args(job), plan.MPIArgs, rank)
+	w.launcher, w.argv = launcher, append(w.argv, mpiexec)
 	return w, nil
-}
-
-func chooseLauncher(plan contract.Plan, program string, libraries mpi.Libraries, img image) (mpi.Launcher, error) {
-	if plan.MPIExec == "" {
-		library, _ := libraries.MPI()
-		return mpi.Choose(img.Launchers(program, library), libraries)
-	}
-	if _, err := img.Find(plan.MPIExec); err != nil {
-		return mpi.Launcher{}, fmt.Errorf("mpi.launcher %w", err)
-	}
-	return mpi.Choose([]mpi.Launcher{img.Launcher(plan.MPIExec)}, libraries)
 }
 
 // gpuNotices says once if unbound ranks share GPUs. Bound ones each say which is theirs.
@@ -143,10 +127,8 @@ func scriptWork(job mpi.Job, index int, img image) (work, error) {
 	var w work
 	for _, name := range []string{job.Plan.MPIExec, "mpirun", "mpiexec"} {
 		if path, err := img.Find(name); err == nil {
-			launcher := img.Launcher(path)
-			w.mpiVersion, w.mpiPath = launcher.Version, launcher.Path
-			if w.family = launcher.Family(); w.family == nil && job.Plan.Workers() > 1 {
-				w.notices = []string{fmt.Sprintf("warning: %s is of no known MPI, and may not reach the other workers", launcher)}
+			if w.launcher = img.Launcher(path); w.launcher.Family() == nil && job.Plan.Workers() > 1 {
+				w.notices = []string{fmt.Sprintf("warning: %s is of no known MPI, and may not reach the other workers", w.launcher)}
 			}
 			break
 		}

@@ -59,9 +59,9 @@ func TestChooseWork(t *testing.T) {
 		return plan
 	}
 	const (
-		byOpenMPI = "mpiexec|--default-hostfile|/d/job/hostfile|-n|3|"
-		byMPICH   = "/opt/mpich/bin/mpiexec|-machinefile|/d/job/machinefile|-n|3|-envnone|"
-		rank      = "/d/bin/agent|rank"
+		byAgent   = "/d/bin/mpigpu-step|command"
+		byOpenMPI = byAgent + "|mpiexec"
+		byMPICH   = byAgent + "|/opt/mpich/bin/mpiexec"
 	)
 
 	for name, tt := range map[string]struct {
@@ -71,23 +71,23 @@ func TestChooseWork(t *testing.T) {
 		// want is the argv joined with |, or the start of the problem.
 		want, notice string
 	}{
-		"a command":                {plan: with(func(p *contract.Plan) { p.MPIArgs = []string{"-v"} }), image: one, want: byOpenMPI + "-v|" + rank},
-		"a lone rank needs no MPI": {plan: with(func(p *contract.Plan) { p.Ranks = []int{1} }), want: rank + "|--index|0"},
+		"a command":                {plan: with(func(p *contract.Plan) { p.MPIArgs = []string{"-v"} }), image: one, want: byOpenMPI},
+		"a lone rank needs no MPI": {plan: with(func(p *contract.Plan) { p.Ranks = []int{1} }), want: byAgent},
 		"no MPI":                   {plan: command, want: "NoMPI: there is no mpiexec"},
 		"no shell":                 {plan: command, index: 1, image: fakeImage{lacks: "/bin/sh"}, want: "NoProgram: the image has no shell"},
 		"no program":               {plan: command, index: 1, image: fakeImage{lacks: "/bin/solver"}, want: "NoProgram: solver is missing"},
 		"no rank, so no program":   {plan: with(func(p *contract.Plan) { p.Ranks = []int{1, 0} }), index: 1, image: fakeImage{lacks: "/bin/solver"}},
 
 		"two MPIs":                  {plan: command, image: two, want: "AmbiguousMPI: the image has"},
-		"the one that it links":     {plan: command, image: linked, want: byMPICH + rank},
-		"the one that is named":     {plan: with(func(p *contract.Plan) { p.MPIExec = mpich.Path }), image: two, want: byMPICH + rank},
+		"the one that it links":     {plan: command, image: linked, want: byMPICH},
+		"the one that is named":     {plan: with(func(p *contract.Plan) { p.MPIExec = mpich.Path }), image: two, want: byMPICH},
 		"but not against the link":  {plan: with(func(p *contract.Plan) { p.MPIExec = openMPI.Path }), image: linked, want: "NoMPI: the program links"},
 		"nor one that is not there": {plan: with(func(p *contract.Plan) { p.MPIExec = "/x" }), image: two, want: "NoMPI: mpi.launcher /x is missing"},
-		"none":                      {plan: with(func(p *contract.Plan) { p.NoMPI = true }), want: "/d/bin/agent|spawn"},
-		"none for an MPI program":   {plan: with(func(p *contract.Plan) { p.NoMPI = true }), image: linked, want: "/d/bin/agent|spawn", notice: "an MPI world of its own"},
+		"none":                      {plan: with(func(p *contract.Plan) { p.NoMPI = true }), want: byAgent},
+		"none for an MPI program":   {plan: with(func(p *contract.Plan) { p.NoMPI = true }), image: linked, want: byAgent, notice: "an MPI world of its own"},
 
-		"unbound ranks": {plan: with(func(p *contract.Plan) { p.GPUs = []contract.GPUs{{Count: 1}} }), image: one, want: byOpenMPI + rank, notice: "the 2 on worker-0 share its 1"},
-		"bound ranks":   {plan: with(func(p *contract.Plan) { p.GPUs = []contract.GPUs{{Count: 1, PerRank: true}} }), image: one, want: byOpenMPI + rank},
+		"unbound ranks": {plan: with(func(p *contract.Plan) { p.GPUs = []contract.GPUs{{Count: 1}} }), image: one, want: byOpenMPI, notice: "the 2 on worker-0 share its 1"},
+		"bound ranks":   {plan: with(func(p *contract.Plan) { p.GPUs = []contract.GPUs{{Count: 1, PerRank: true}} }), image: one, want: byOpenMPI},
 
 		"a script runs by bash":      {plan: script, image: fakeImage{script: "ls"}, want: "bash|/d/job/script|in.dat"},
 		"or else by sh":              {plan: script, image: fakeImage{lacks: "/bin/bash", script: "#!\nls"}, want: "/bin/sh|/d/job/script|in.dat"},

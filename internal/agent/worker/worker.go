@@ -16,14 +16,13 @@ import (
 	"syscall"
 	"time"
 
-	"mpigpu.dev/mpigpu/internal/agent/control"
 	"mpigpu.dev/mpigpu/internal/agent/install"
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
 	"mpigpu.dev/mpigpu/internal/agent/meet"
+	"mpigpu.dev/mpigpu/internal/agent/monitor"
 	"mpigpu.dev/mpigpu/internal/agent/probe"
 	"mpigpu.dev/mpigpu/internal/agent/process"
 	"mpigpu.dev/mpigpu/internal/agent/ssh"
-	"mpigpu.dev/mpigpu/internal/agent/witness"
 	"mpigpu.dev/mpigpu/internal/contract"
 )
 
@@ -106,7 +105,7 @@ func Run(ctx context.Context, options Options) (contract.Report, error) {
 		return contract.Report{}, err
 	}
 	w.ending.processes, w.ending.worker.Agent = w.processes, probe.Resolve(w.Dir.Agent())
-	if w.ending.ranks, err = witness.Listen(w.Dir, w.rankFailed); err != nil {
+	if w.ending.steps, err = monitor.Listen(w.Dir, os.Stdout); err != nil {
 		return contract.Report{}, err
 	}
 	server, err := ssh.NewServer(w.Dir, w.Index)
@@ -221,17 +220,6 @@ func (w *worker) parting(silent bool) contract.Report {
 		report.Outcome, report.Detail = contract.LauncherLost, "the connection closed"
 	}
 	return report
-}
-
-func (w *worker) rankFailed(failure control.Failure) {
-	report, grace := failure.Report, control.AbortGrace
-	report.Worker = &w.Index
-	if report.Outcome == contract.Exited && report.Exit == nil {
-		report.Exit = &contract.Exit{Code: 1}
-	} else if failure.Blame <= control.Own {
-		grace = control.PlainAbortGrace
-	}
-	time.AfterFunc(grace, func() { w.alarm(report) })
 }
 
 func (w *worker) alarm(report contract.Report) {

@@ -1,3 +1,4 @@
+// Package wrapper sets up a script's environment so that its mpirun, srun and the like are the agent's.
 package wrapper
 
 import (
@@ -54,6 +55,9 @@ trap '{ [[ $PATH == "$mpigpu_path" ]] || {
 }; } 2>/dev/null' DEBUG
 `
 
+// Names are those of the MPI programs that the agent stands before.
+func Names() []string { return []string{"mpirun", "mpiexec", "mpiexec.hydra"} }
+
 func hookFile(dir contract.Dir) string      { return filepath.Join(dir.Wrappers(), "hook.bash") }
 func batchHookFile(dir contract.Dir) string { return filepath.Join(dir.Wrappers(), "batch.bash") }
 
@@ -62,10 +66,14 @@ func Install(dir contract.Dir) error {
 	return errors.Join(os.WriteFile(hookFile(dir), []byte(hook), 0o644), os.WriteFile(batchHookFile(dir), []byte(batchHook), 0o644), installShHook(dir))
 }
 
-// Enable returns a script's environment. family is that of its mpirun, if it has one yet.
-func Enable(env []string, dir contract.Dir, plan contract.Plan, family mpi.Family) []string {
-	if family != nil || plan.MPIExec != "" {
+// Enable returns a script's environment. hasMPI says that it has an mpirun already.
+func Enable(env []string, dir contract.Dir, plan contract.Plan, hasMPI bool) []string {
+	if hasMPI || plan.MPIExec != "" {
 		env = environ.With(env, "PATH", dir.Wrappers()+":"+environ.Get(env, "PATH"))
+	}
+	// An mpirun that is called by its path passes the wrappers by.
+	for _, v := range mpi.PlaceholderHooks(dir.Placeholder()) {
+		env = environ.WithDefaults(env, environ.Var(v))
 	}
 	if !plan.HasStandIns() {
 		return environ.WithDefaults(env, environ.Var{Name: "BASH_ENV", Value: hookFile(dir)})

@@ -1,4 +1,4 @@
-package witness
+package step
 
 import (
 	"io"

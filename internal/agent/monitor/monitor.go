@@ -1,0 +1,126 @@
+// Package monitor connects a worker to the steps that run on it. Steps give the worker their ranks' lines
+// for its log, and their failures for its account. The worker tells them when it asks the work to end.
+package monitor
+
+import (
+	"encoding/gob"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"mpigpu.dev/mpigpu/internal/agent/control"
+	"mpigpu.dev/mpigpu/internal/contract"
+)
+
+const (
+	// acceptPause lets a shortage of file descriptors pass.
+	acceptPause = 100 * time.Millisecond
+	// holdTimeout keeps a task whose start hangs, as on a dead file server, from holding up the end of the others.
+	holdTimeout = 2 * time.Second
+)
+
+// Server is the worker's end.
+type Server struct {
+	log io.Writer
+
+	mu sync.Mutex
+	// outputs are the pipes of the job's own output, if the work runs here.
+	outputs []streamID
+	// holds has a way to tell each client, which returns when the client has heard.
+	holds map[*net.UnixConn]func()
+	steps control.Steps
+}
+
+// Listen serves for the rest of the program's life.
+func Listen(dir contract.Dir, log io.Writer) (*Server, error) {
+	_ = os.Remove(dir.MonitorSocket()) // An earlier container of the pod may have left one.
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: dir.MonitorSocket(), Net: "unix"})
+	if err != nil {
+		return nil, fmt.Errorf("listening for steps: %w", err)
+	}
+	s := &Server{log: log, holds: map[*net.UnixConn]func(){}}
+	go func() {
+		for {
+			if conn, err := listener.AcceptUnix(); err != nil {
+				time.Sleep(acceptPause)
+			} else {
+				go s.serve(conn)
+			}
+		}
+	}()
+	return s, nil
+}
+
+// NoteOutput takes the streams that lead to the job's log.
+func (s *Server) NoteOutput(stdout, stderr *os.File) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, stream := range []*os.File{stdout, stderr} {
+		if info, err := stream.Stat(); err == nil {
+			s.outputs = append(s.outputs, idOf(info))
+		}
+	}
+}
+
+// Hold tells the steps that run now that the worker is about to signal their tasks. They then start no
+// more, and hide the end of a task from MPI, which would answer it by killing the others. A step that
+// starts later is one with which the script tidies up, and is not told.
+func (s *Server) Hold() {
+	s.mu.Lock()
+	var told sync.WaitGroup
+	for _, hold := range s.holds {
+		told.Go(hold)
+	}
+	s.mu.Unlock()
+	told.Wait()
+}
+
+// Steps says what the steps have done so far.
+func (s *Server) Steps() control.Steps {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.steps
+}
+
+func (s *Server) serve(conn *net.UnixConn) {
+	defer conn.Close()
+	heard := make(chan struct{})
+	hear := sync.OnceFunc(func() { close(heard) })
+	defer hear()
+
+	s.mu.Lock()
+	notices := gob.NewEncoder(conn)
+	_ = notices.Encode(notice{Outputs: slices.Clone(s.outputs)}) // If the client has gone, the next read says so.
+	s.holds[conn] = func() {
+		_ = notices.Encode(notice{Hold: true})
+		select {
+		case <-heard:
+		case <-time.After(holdTimeout):
+		}
+	}
+	s.mu.Unlock()
+
+	for messages := gob.NewDecoder(conn); ; {
+		var m message
+		err := messages.Decode(&m)
+		if m.Lines != nil {
+			_, _ = s.log.Write(m.Lines) // There is nowhere else to complain.
+		}
+		if m.Held {
+			hear()
+		}
+		s.mu.Lock()
+		s.steps = m.applyTo(s.steps)
+		if err != nil {
+			delete(s.holds, conn)
+		}
+		s.mu.Unlock()
+		if err != nil {
+			return
+		}
+	}
+}

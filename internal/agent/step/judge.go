@@ -1,0 +1,160 @@
+package step
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"mpigpu.dev/mpigpu/internal/agent/symptom"
+	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/mpi"
+)
+
+// killedCode is the exit code of a process that got SIGKILL.
+const killedCode = 128 + int(syscall.SIGKILL)
+
+// ender is who ended a task.
+type ender int32
+
+const (
+	byItself ender = iota
+	// byStep is the coordinator's cutting the step short, and byMPI the signalling of the task's placeholder.
+	byStep
+	byMPI
+	// byWorker is the end of the whole job, for which the task has had its grace.
+	byWorker
+)
+
+// blame is how likely a failure is to be the cause of the others. The lowest is the most likely.
+type blame int
+
+const (
+	// certain is for what no other rank brings about: a task that cannot start, or is killed for want of memory.
+	certain blame = iota + 1
+	// own is for a task that failed, for all that is known, by itself.
+	own
+	// suspect is for a task that was in trouble of its own, but may not have failed by it.
+	suspect
+	// bystander is for a task that complained of a lost peer. It can well exit before that peer has.
+	bystander
+)
+
+// taskEnd is how a task ended.
+type taskEnd struct {
+	Rank, Worker int
+	By           ender
+	Exit         contract.Exit
+	// Time is when it ended, or for a task that was killed in trouble, when that began.
+	Time time.Time
+	// NoInit and NoFinalize say which call it is known to have left out, and Finalized that it is known to have made both.
+	NoInit, NoFinalize, Finalized bool
+
+	// Failed says that it failed. One that was ended by others and is only a suspect has a Blame too.
+	Failed bool
+	Blame  blame
+	// CodeUnknown says that it was killed on its way out, so that its Exit says nothing.
+	CodeUnknown bool
+	// These are for its report. Outcome is empty for a task that has run.
+	Outcome         contract.Outcome
+	Symptom         contract.Symptom
+	Detail, LogTail string
+}
+
+// report takes mpiexec's exit code, which is that of an abort whose rank was killed before it could exit.
+func (e taskEnd) report(mpiexec int) contract.Report {
+	report := contract.Report{Outcome: e.Outcome, Worker: &e.Worker, Symptom: e.Symptom, Detail: e.Detail, LogTail: e.LogTail}
+	if e.Outcome == contract.Misplaced {
+		return report
+	}
+	if e.CodeUnknown {
+		if e.Exit = (contract.Exit{Code: 1}); e.Symptom == contract.Aborted && mpiexec != killedCode {
+			e.Exit.Code = mpiexec
+		}
+	}
+	if report.Rank, report.Exit = &e.Rank, &e.Exit; e.Outcome == "" {
+		report.Outcome = contract.Exited
+	}
+	return report
+}
+
+// evidence is all that is known of a task that has run, besides its end.
+type evidence struct {
+	// abortCode is the code that it asked Hydra to abort with.
+	abortCode *int
+	// oomKills counts the processes of the container that the kernel killed for want of memory while it ran.
+	oomKills int
+	// output is the end of both its streams, and stderr of that one.
+	output, stderr string
+	lastOutput     time.Time
+}
+
+// crashes are the signals that no MPI ends a rank with.
+var crashes = []string{"SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGABRT"}
+
+// judge adds to a task's end whether it failed, and why.
+func judge(end taskEnd, e evidence) taskEnd {
+	if end.By == byWorker {
+		return end
+	}
+	end = findAbort(end, e)
+	end.Failed = end.Failed || end.By == byItself && end.Exit.Code != 0
+	if end.Exit.Code == 0 && !end.CodeUnknown {
+		return end // If it called MPI_Abort with 0, only that symptom makes it a failure.
+	}
+	switch {
+	case e.oomKills > 0 && end.Exit.Code == killedCode && e.abortCode == nil && (end.By == byItself || end.Exit.Signal == ""):
+		end.Failed, end.Blame, end.Symptom, end.Detail = true, certain, contract.OOMKill, ""
+		return end
+	case end.Failed && mpi.WrongLauncher(e.output):
+		end.Blame, end.Symptom, end.Detail = certain, contract.WrongLauncher, ""
+		return end
+	}
+
+	// CUDA's error is why it aborted, and so says more.
+	trouble, line := symptom.CUDA(e.stderr)
+	if trouble == "" {
+		trouble, line = symptom.CUDA(e.output)
+	}
+	if trouble != "" {
+		end.Symptom, end.Detail = trouble, line
+	}
+	crashed, lostPeer := slices.Contains(crashes, end.Exit.Signal), symptom.LostPeer(e.stderr)
+	switch {
+	case end.Failed && !lostPeer:
+		end.Blame = own
+	case end.Failed && trouble == "":
+		end.Blame = bystander
+	case end.Failed:
+		end.Blame = suspect
+	case trouble != "" || crashed && !lostPeer:
+		// A rank can take seconds to give back its GPU, in which time its peers fail and it is signalled.
+		end.Blame, end.Time, end.CodeUnknown = suspect, e.lastOutput, !crashed && end.Exit.Code >= 128
+	}
+	return end
+}
+
+// findAbort marks the end of a task that MPI_Abort or a fatal error of MPI's has brought about.
+func findAbort(end taskEnd, e evidence) taskEnd {
+	abort, traced := symptom.FindAbort(e.stderr)
+	if !traced && (e.abortCode != nil || end.Exit.Code != 0) {
+		// It may have joined its streams. A rank that succeeds is free to print an old log.
+		abort, traced = symptom.FindAbort(e.output)
+	}
+	switch {
+	case e.abortCode != nil:
+		end.Exit = contract.Exit{Code: *e.abortCode}
+	case !traced:
+		return end
+	case end.By == byItself && abort.Code != nil && *abort.Code != end.Exit.Code:
+		return end // That was a program that the rank ran, and outlived.
+	default:
+		// Open MPI may kill an aborting rank like any other, and some time later.
+		end.Time, end.CodeUnknown = e.lastOutput, end.By != byItself && end.Exit.Code >= 128
+	}
+	if end.Failed, end.Blame = true, own; abort.Called {
+		end.Symptom, end.Detail = contract.Aborted, abort.Line
+	} else if end.Exit.Code == 0 {
+		end.Exit.Code = 1 // MPI's code for a fatal error can have 0 in its last 8 bits.
+	}
+	return end
+}

@@ -1,0 +1,215 @@
+package step
+
+import (
+	"crypto/sha256"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"mpigpu.dev/mpigpu/internal/agent/process"
+	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/mpi"
+)
+
+const (
+	// argStep starts a placeholder's first argument, which names its step. One that an MPI's hook has started has none.
+	argStep = "--mpigpu-step="
+	// runnerTimeout is how long a placeholder waits for its node runner. It allows for a slow login to many workers.
+	runnerTimeout = 2 * time.Minute
+	runnerPoll    = 2 * time.Millisecond
+)
+
+var errNotForUsers = errors.New("this program is started by the job, for its command, srun or mpirun")
+
+// greeting is what a placeholder tells its node runner. It comes with the standard streams and any socket to Hydra.
+type greeting struct {
+	Argv, Env []string
+	Folder    string
+	CPUs      []int
+	// Terminal says that its output is one.
+	Terminal bool
+}
+
+// RunPlaceholder is the rank that mpiexec starts. It passes on its signals, stays until the node runner lets it
+// go, and returns the code to exit with. Its death ends its task.
+func RunPlaceholder(dir contract.Dir, args []string) (int, error) {
+	signals := watchSignals()
+	name, args, err := findStep(dir, args)
+	if err != nil {
+		return 0, err
+	}
+	conn, err := dialRunner(placeholderSocket(dir, name), signals)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+
+	// It keeps its own copies open. Hydra thus learns of the task's end only when the node runner chooses.
+	fds := []int{0, 1, 2}
+	if fd, err := strconv.Atoi(os.Getenv(mpi.EnvPMI)); err == nil && isSocket(fd) {
+		fds = append(fds, fd)
+	}
+	hello := greeting{Argv: args, Env: os.Environ(), CPUs: process.OwnCPUs()}
+	hello.Folder, _ = os.Getwd() // Without it, the task starts in the worker's.
+	_, notTerminal := unix.IoctlGetTermios(1, unix.TCGETS)
+	hello.Terminal = notTerminal == nil
+	messages := gob.NewEncoder(conn)
+	if _, _, err := conn.WriteMsgUnix([]byte{0}, syscall.UnixRights(fds...), nil); err != nil {
+		return 0, err
+	}
+	if err := messages.Encode(hello); err != nil {
+		return 0, err
+	}
+	go func() {
+		for sig := range signals {
+			_ = messages.Encode(sig) // If the node runner has gone, so has the task.
+		}
+	}()
+
+	exit := contract.Exit{}
+	if gob.NewDecoder(conn).Decode(&exit) != nil {
+		return 1, nil // The coordinator says what became of the node runner.
+	}
+	if exit.Signal != "" {
+		process.DieOf(unix.SignalNum(exit.Signal))
+	}
+	return exit.Code, nil
+}
+
+func isSocket(fd int) bool {
+	var stat unix.Stat_t
+	return unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFSOCK
+}
+
+// findStep returns the name of the placeholder's step, and its program's arguments. If its mpirun was called by
+// its path there is no step yet: the world then names one, and rank 0 starts the coordinator.
+func findStep(dir contract.Dir, args []string) (name string, argv []string, err error) {
+	if len(args) > 0 && strings.HasPrefix(args[0], argStep) {
+		return strings.TrimPrefix(args[0], argStep), args[1:], nil
+	}
+	_, place, told := findPlace("", os.Environ())
+	if len(args) == 0 {
+		return "", nil, errNotForUsers
+	}
+	if !told { // Nothing tells this launch from another, so the rank runs as it would without the agent.
+		path, err := process.LookPath(args[0])
+		if err == nil {
+			err = syscall.Exec(path, args, os.Environ())
+		}
+		return "", nil, err
+	}
+	name = fmt.Sprintf("%.6x", sha256.Sum256([]byte(place.World)))
+	if place.Rank == 0 {
+		// mpirun waits for the end of rank 0's errors, and so for the coordinator's last words.
+		coordinator := &exec.Cmd{
+			Path: dir.Coordinator(), Args: []string{dir.Coordinator(), argAdopt, name}, Stderr: os.Stderr, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		}
+		if fd, err := strconv.Atoi(os.Getenv(mpi.EnvPMI)); err == nil {
+			syscall.CloseOnExec(fd)
+		}
+		err = coordinator.Start()
+	}
+	return name, args, err
+}
+
+func placeholderSocket(dir contract.Dir, step string) string {
+	return filepath.Join(dir.Steps(), step)
+}
+
+// listenForPlaceholders makes a socket that appears ready for use, and stays when the node runner has gone.
+// So a placeholder can tell whether it has come too early or too late.
+func listenForPlaceholders(dir contract.Dir, step string) (*net.UnixListener, error) {
+	if err := os.MkdirAll(dir.Steps(), 0o700); err != nil {
+		return nil, err
+	}
+	path := placeholderSocket(dir, step)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path + "~", Net: "unix"})
+	if err != nil {
+		return nil, err
+	}
+	return listener, os.Rename(path+"~", path)
+}
+
+func dialRunner(socket string, signals <-chan os.Signal) (*net.UnixConn, error) {
+	for start := time.Now(); ; {
+		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket, Net: "unix"})
+		switch waited := time.Since(start); {
+		case err == nil:
+			return conn, nil
+		case !errors.Is(err, os.ErrNotExist) && !errors.Is(err, syscall.EAGAIN):
+			return nil, errors.New("the step ended before this rank could start")
+		case waited > runnerTimeout:
+			return nil, fmt.Errorf("the step did not reach this worker within %s", runnerTimeout)
+		default:
+			select {
+			case sig := <-signals:
+				return nil, fmt.Errorf("this rank got the signal %q before it could start", sig)
+			case <-time.After(runnerPoll + waited/10):
+			}
+		}
+	}
+}
+
+// placeholder is the node runner's end of RunPlaceholder.
+type placeholder struct {
+	greeting
+
+	conn     *net.UnixConn
+	messages *gob.Decoder
+	streams  [3]*os.File
+	// hydra is its socket to Hydra, if it has one.
+	hydra    *os.File
+	released sync.Once
+}
+
+func receivePlaceholder(conn *net.UnixConn) (*placeholder, error) {
+	p := &placeholder{conn: conn, messages: gob.NewDecoder(conn)}
+	files := []**os.File{&p.streams[0], &p.streams[1], &p.streams[2], &p.hydra}
+	rights := make([]byte, syscall.CmsgSpace(4*len(files)))
+	_, n, _, _, err := conn.ReadMsgUnix(make([]byte, 1), rights)
+	if err != nil {
+		return nil, err
+	}
+	if parts, _ := syscall.ParseSocketControlMessage(rights[:n]); len(parts) == 1 {
+		fds, _ := syscall.ParseUnixRights(&parts[0])
+		for i, fd := range fds {
+			*files[i] = os.NewFile(uintptr(fd), "placeholder")
+		}
+	}
+	return p, p.messages.Decode(&p.greeting)
+}
+
+// followSignals passes on each signal that the placeholder gets, and SIGKILL when it has gone.
+func (p *placeholder) followSignals(pass func(syscall.Signal)) {
+	for sig := syscall.Signal(0); p.messages.Decode(&sig) == nil; {
+		pass(sig)
+	}
+	pass(syscall.SIGKILL)
+}
+
+// release lets the placeholder exit, as its task did if it is mirrored, and otherwise with 0. A nil one does nothing.
+func (p *placeholder) release(exit contract.Exit, mirrored bool) {
+	if p == nil {
+		return
+	}
+	if !mirrored {
+		exit = contract.Exit{}
+	}
+	p.released.Do(func() {
+		for _, file := range append(p.streams[:], p.hydra) {
+			_ = file.Close() // They were only lent.
+		}
+		_ = gob.NewEncoder(p.conn).Encode(exit) // It may have been killed.
+	})
+}

@@ -1,0 +1,113 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"context"
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"mpigpu.dev/mpigpu/api/v1alpha1"
+)
+
+// launchScript starts a spec whose script follows. In the script, `try NAME COMMAND` prints the name, the
+// command's exit code and the agent's words about it, and gives up on one that hangs. $real is mpirun's path.
+func launchScript(m mpiImage) string {
+	return m.spec() + `nodes: 2
+batch: {dialect: Slurm}
+script: |
+  real=$(type -aP mpirun | grep -vm1 mpigpu)
+  try() { timeout -k 1 60 "${@:2}" >/tmp/out 2>&1; echo "$1: $?" $(sed -n 's/^mpigpu: \(srun: \|mpirun: \)\?//p' /tmp/out); }`
+}
+
+// launchers are the ways in which a script starts ranks. MPICH has no hook for an mpirun that is called by its path.
+func launchers(m mpiImage) []string {
+	if m.name == "mpich" {
+		return []string{"srun", "mpirun"}
+	}
+	return []string{"srun", "mpirun", "$real"}
+}
+
+var _ = Describe("Ranks start and end right under", func() {
+	for _, m := range everyMPI {
+		It(m.name+": a command that leaves a child behind", func(ctx context.Context) {
+			Expect(submit(ctx, m.spec()+"nodes: 2\ncommand: [sh, -c, 'sleep 600 & mpicheck']").output(ctx)).To(m.passCheck("worker-0", "worker-1"))
+		})
+
+		for name, tt := range map[string]struct {
+			command, words string
+			code           int
+		}{
+			"before MPI_Init":        {"[sh, -c, '[ $RANK = 1 ] && exit 0; sleep 3; exec mpicheck']", "before it had called MPI_Init", 0},
+			"without MPI_Finalize":   {"[mpicheck, --quit, '1', '0']", "without calling MPI_Finalize", 0},
+			"with a code, among MPI": {"[mpicheck, --quit, '1', '5']", "exited with code 5", 5},
+			"with a code":            {"[sh, -c, '[ $RANK = 1 ] && exit 7; sleep 20']", "exited with code 7", 7},
+		} {
+			It(m.name+": a command's rank that leaves "+name, func(ctx context.Context) {
+				j := submit(ctx, m.spec()+"nodes: 2\ncommand: "+tt.command)
+				Expect(j.failure(ctx, v1alpha1.ReasonRankFailed)).To(And(beOfRank(1, tt.code), HaveField("Message", ContainSubstring(tt.words))))
+				Expect(j.log(ctx)).NotTo(MatchRegexp("already in progress|Segmentation|BAD TERMINATION"))
+			})
+		}
+
+		for _, launcher := range launchers(m) {
+			It(m.name+": the ranks of a script's "+launcher, coreIf(m.name == "mpich" && launcher == "mpirun"), func(ctx context.Context) {
+				j := submit(ctx, launchScript(m)+fmt.Sprintf(`
+				  launch="%s -n 2"
+				  try child $launch sh -c 'sleep 600 & mpicheck'
+				  try early $launch sh -c '[ $MPIGPU_RANK = 1 ] && exit 0; sleep 2; exec mpicheck'
+				  try failing $launch sh -c '[ $MPIGPU_RANK = 1 ] && exit 6; exec mpicheck'
+				  try quitting $launch mpicheck --quit 1 0
+				  seq 100000 | $launch sh -c 'mpicheck >/dev/null && [ $MPIGPU_RANK = 1 ] || wc -l'
+				  $launch sh -c 'echo "words of $MPIGPU_RANK"; exec mpicheck --quit 1 5' || exit 3`, launcher))
+				failure := j.failure(ctx, v1alpha1.ReasonScriptFailed)
+				Expect(failure).To(And(beOfRank(1, 3), HaveField("Pod", j.workers(ctx)[1].Name)))
+				Expect(failure.Message).To(ContainSubstring("after rank 1 exited with code 5 on worker-1"))
+				Expect(j.log(ctx)).To(And(
+					haveLines("child: 0", "100000"),
+					MatchRegexp(`early: [1-9]\d* \w+ 1 on worker-1 exited with code 0 before MPI_Init`),
+					MatchRegexp(`failing: [1-9]\d* \w+ 1 on worker-1 exited with code 6`),
+					MatchRegexp(`quitting: [1-9]\d* \w+ 1 on worker-1 exited with code 0 without calling MPI_Finalize`),
+					Not(MatchRegexp(`(?m)^\w+: (124|137) `))))
+				Expect(j.kubectl(ctx, "logs", j.workers(ctx)[1].Name, "-c", "worker")).To(haveLines("[rank 1] words of 1"))
+			})
+		}
+
+		It(m.name+": 250 short launches on busy processors", Label("slow"), Serial, func(ctx context.Context) {
+			j := submit(ctx, launchScript(m)+`
+				  for i in $(seq $((2 * $(nproc)))); do (while :; do :; done) & done
+				  for i in $(seq 25); do
+				    for launcher in srun mpirun; do
+				      for program in true true true mpicheck; do try ended $launcher -n 2 $program; done
+				      try failed $launcher -n 2 sh -c 'exit 3' | cut -d ' ' -f 1,2
+				    done
+				  done | sort | uniq -c | xargs`)
+			Eventually(func() v1alpha1.Phase { return j.status(ctx).Phase }, "20m").Should(BeElementOf(v1alpha1.PhaseSucceeded, v1alpha1.PhaseFailed))
+			Expect(j.output(ctx)).To(haveLines("200 ended: 0 50 failed: 3"))
+		})
+	}
+
+	// Under cgroup v2, the kernel kills the agent along with any other process of its container.
+	It("a task that is killed for memory is named, although the script goes on", func(ctx context.Context) {
+		j := submit(ctx, "resources: {limits: {memory: 150Mi}}\n"+launchScript(openMPI4)+`
+			  srun -n2 sh -c '[ $SLURM_PROCID = 0 ] || exec tail /dev/zero'; echo "went on after $?"`)
+		Eventually(func() v1alpha1.Phase { return j.status(ctx).Phase }).Should(BeElementOf(v1alpha1.PhaseSucceeded, v1alpha1.PhaseFailed))
+		if status := j.status(ctx); status.Reason != v1alpha1.ReasonOutOfMemory {
+			Expect(j.output(ctx)).To(haveLines("mpigpu: srun: task 1 on worker-1 was killed by SIGKILL, out of memory", "went on after 137"))
+			Expect(status.Warnings).To(ConsistOf(ContainSubstring("Rank 1 on worker-1 was killed for want of memory")))
+		}
+	})
+
+	DescribeTable("a program whose MPI is not the launcher's fails, and is not many worlds of one rank,",
+		func(ctx context.Context, spec string) {
+			j := submit(ctx, "image: localhost/test-twompis:dev\nranksPerNode: 2\n"+spec)
+			Expect(j.failure(ctx, v1alpha1.ReasonMPINotFound).Message).To(ContainSubstring("does not belong to the mpiexec"))
+			Expect(j.log(ctx)).NotTo(ContainSubstring("rank 0 of 1"))
+		},
+		Entry("behind a command's wrapper", "command: [sh, -c, mpicheck-mpich]\nmpi: {launcher: /usr/bin/mpiexec.openmpi}"),
+		Entry("under a script's mpirun", "script: mpirun mpicheck-openmpi\nmpi: {launcher: /usr/bin/mpiexec.mpich}"),
+		Entry("behind srun's wrapper", "script: srun env mpicheck-mpich\nbatch: {dialect: Slurm}\nmpi: {launcher: /usr/bin/mpiexec.openmpi}"),
+	)
+})
