@@ -68,7 +68,8 @@ func (p *Plan) crowding() []string {
 				"%s has more ranks (%d) than GPUs (%d), so ranks share one, which NCCL refuses. Lower ranksPerNode or raise gpusPerNode, unless that is meant.", who, w.Ranks, g.GPUs))
 		}
 		field, cpus := "resources.limits.cpu", g.Resources.Limits[corev1.ResourceCPU]
-		if cpus.IsZero() && threads > 1 { // Requests are no bound, but those who count threads mean them as one.
+		// Requests are no bound, but those who count threads mean them as one, unless they take the whole node.
+		if cpus.IsZero() && threads > 1 && !g.Placement.Exclusive {
 			field, cpus = "resources.requests.cpu", g.Resources.Requests[corev1.ResourceCPU]
 		}
 		if all := int64(w.Ranks * max(threads, 1)); !cpus.IsZero() && all > cpus.Value() {

@@ -16,8 +16,8 @@ type Request struct {
 	Local, LocalTasks int
 	// GPUs, if not empty, has the indexes of the worker's GPUs that the task sees. Otherwise it sees all.
 	GPUs []int
-	// ClosestGPUs shows the task only those of its GPUs that are on the NUMA nodes of its CPUs, as
-	// --gpu-bind=closest does. A task that is not bound, or has no GPU there, keeps them all.
+	// ClosestGPUs shows the task only those of its GPUs that are on the NUMA nodes of its CPUs, or else
+	// on their sockets, as --gpu-bind=closest does. A task that is not bound, or has no GPU there, keeps them all.
 	ClosestGPUs bool
 
 	// StepCPUs are those that the whole step has reserved on this worker, numbered from 0 among the
@@ -79,14 +79,17 @@ func (m Machine) chooseGPUs(r Request, gpus []string, cpus []int) []string {
 		candidates = gpus
 	}
 	layout := m.layout()
-	closest := slices.DeleteFunc(slices.Clone(candidates), func(name string) bool {
-		node := layout.nodeOfGPU(name)
-		return !slices.ContainsFunc(layout.cpus, func(c cpu) bool { return c.node == node && slices.Contains(cpus, c.id) })
-	})
-	if len(closest) == 0 {
-		return own
+	for _, level := range []func(cpu) int{nodeOf, socketOf} {
+		near := layout.around(cpus, level)
+		closest := slices.DeleteFunc(slices.Clone(candidates), func(name string) bool {
+			node := layout.nodeOfGPU(name)
+			return !slices.ContainsFunc(near, func(c cpu) bool { return c.node == node })
+		})
+		if len(closest) > 0 {
+			return closest
+		}
 	}
-	return closest
+	return own
 }
 
 func (m Machine) describe(r Request, cpus []int) string {

@@ -39,21 +39,25 @@ func (m Machine) chooseCPUs(r Request, gpus, env []string) (cpus []int, notes []
 }
 
 // listed returns the CPUs of a task's entry, or nil if any entry of the list has none of the worker's.
-func (l layout) listed(bind CPUBind, local int) (own []int) {
-	number := func(c cpu) int { return c.id }
-	if bind.Kind == ListedNUMANodes {
-		number = func(c cpu) int { return c.node }
+func (l layout) listed(bind CPUBind, local int) []int {
+	byNumber := map[int][]cpu{}
+	for _, c := range l.cpus {
+		number := c.id
+		if bind.Kind == ListedNUMANodes {
+			number = c.node
+		}
+		byNumber[number] = append(byNumber[number], c)
 	}
-	for i, entry := range bind.List {
-		cpus := idsOf(l.cpus, func(c cpu) bool { return slices.Contains(entry, number(c)) })
-		if len(cpus) == 0 {
+	for _, entry := range bind.List {
+		if !slices.ContainsFunc(entry, func(number int) bool { return byNumber[number] != nil }) {
 			return nil
 		}
-		if i == local%len(bind.List) {
-			own = cpus
-		}
 	}
-	return own
+	var own []cpu
+	for _, number := range bind.List[local%len(bind.List)] {
+		own = append(own, byNumber[number]...)
+	}
+	return idsOf(own)
 }
 
 // shareOut divides the step's CPUs among its tasks, and returns those of one. Every task works out the
@@ -83,14 +87,28 @@ func (m Machine) shareOut(r Request, gpus []string) []int {
 		size = even
 		fallthrough
 	default:
-		own = slices.Concat(assign(units, size, m.preferredNodes(r.LocalTasks, gpus))[r.Local]...)
+		own = assign(units, size, m.preferredNodes(r.LocalTasks, gpus))[r.Local]
 	}
 
-	level := map[Kind]func(cpu) int{Sockets: func(c cpu) int { return c.socket }, NUMANodes: func(c cpu) int { return c.node }}[kind]
-	if level == nil {
-		return idsOf(own, func(cpu) bool { return true })
+	ids := idsOf(own)
+	if level := map[Kind]func(cpu) int{Sockets: socketOf, NUMANodes: nodeOf}[kind]; level != nil {
+		return idsOf(layout{cpus: pool}.around(ids, level))
 	}
-	return idsOf(pool, func(c cpu) bool { return slices.ContainsFunc(own, func(o cpu) bool { return level(o) == level(c) }) })
+	return ids
+}
+
+func nodeOf(c cpu) int   { return c.node }
+func socketOf(c cpu) int { return c.socket }
+
+// around returns the CPUs that share a NUMA node or a socket with any of these.
+func (l layout) around(ids []int, level func(cpu) int) []cpu {
+	wanted := map[int]bool{}
+	for _, c := range l.cpus {
+		if _, found := slices.BinarySearch(ids, c.id); found {
+			wanted[level(c)] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(l.cpus), func(c cpu) bool { return !wanted[level(c)] })
 }
 
 // stepPool returns the CPUs that stand for those which a step has reserved. The job's count need not
@@ -125,41 +143,6 @@ func (m Machine) preferredNodes(tasks int, gpus []string) []int {
 	return nodes
 }
 
-// assign gives each task size units, which are cores or hardware threads. A task gets them on the NUMA
-// node that it prefers while that has enough. The others take the emptiest node, so that all memory channels are used.
-func assign(units [][]cpu, size int, preferred []int) [][][]cpu {
-	var nodes []int
-	free := map[int][][]cpu{}
-	for _, unit := range units {
-		node := unit[0].node
-		if free[node] == nil {
-			nodes = append(nodes, node)
-		}
-		free[node] = append(free[node], unit)
-	}
-	shares := make([][][]cpu, len(preferred))
-	take := func(task, node int) {
-		n := min(size-len(shares[task]), len(free[node]))
-		shares[task], free[node] = append(shares[task], free[node][:n]...), free[node][n:]
-	}
-	for task, node := range preferred {
-		if len(free[node]) >= size {
-			take(task, node)
-		}
-	}
-	for task, node := range preferred {
-		if len(shares[task]) < size && size > len(units)/len(nodes) {
-			take(task, node) // No node holds a whole share, so the task at least starts on its own.
-		}
-	}
-	for task := range preferred {
-		for len(shares[task]) < size {
-			take(task, slices.MaxFunc(nodes, func(a, b int) int { return len(free[a]) - len(free[b]) }))
-		}
-	}
-	return shares
-}
-
 // groupBy splits CPUs into runs with one key.
 func groupBy(cpus []cpu, key func(cpu) int) [][]cpu {
 	var groups [][]cpu
@@ -172,12 +155,10 @@ func groupBy(cpus []cpu, key func(cpu) int) [][]cpu {
 	return groups
 }
 
-func idsOf(cpus []cpu, wanted func(cpu) bool) []int {
+func idsOf(cpus []cpu) []int {
 	var ids []int
 	for _, c := range cpus {
-		if wanted(c) {
-			ids = append(ids, c.id)
-		}
+		ids = append(ids, c.id)
 	}
 	slices.Sort(ids)
 	return ids

@@ -101,9 +101,17 @@ func readMachine(root fs.FS, allowed []int, plan contract.Plan, worker int) Mach
 	}
 	// The cgroup also shows a limit that the namespace's LimitRange added.
 	asked.MilliLimit = cmp.Or(asked.MilliLimit, readMilliLimit(root))
-	m.usable = cmp.Or(countCPUs(contract.CPUs{MilliLimit: asked.MilliLimit}, len(allowed), false), len(allowed))
-	m.count = countCPUs(asked, len(allowed), plan.Batch != nil && plan.Batch.Dialect != contract.MPIJob)
+	m.usable = cmp.Or(countCPUs(contract.CPUs{MilliLimit: asked.MilliLimit}, 0, len(allowed)), len(allowed))
+	m.count = countCPUs(asked, batchCPUs(plan, worker), len(allowed))
 	return m
+}
+
+// batchCPUs returns the number that a Slurm or PBS script was allocated on a worker, or 0.
+func batchCPUs(plan contract.Plan, worker int) int {
+	if b := plan.Batch; b != nil && b.Dialect != contract.MPIJob && worker < len(b.CPUs) {
+		return b.CPUs[worker]
+	}
+	return 0
 }
 
 // readMilliLimit returns the cgroup's CPU quota in thousandths of a CPU, or 0 if it has none.

@@ -22,19 +22,19 @@ const (
 )
 
 // countCPUs returns the number of CPUs that a worker's threads should fill, or 0 if the job gives none.
-// requestIsCount says that the request came from Slurm's or PBS's count, beyond which those would not let it run.
-func countCPUs(asked contract.CPUs, allowed int, requestIsCount bool) int {
+// allocated is Slurm's or PBS's count, beyond which those would not let a job run.
+func countCPUs(asked contract.CPUs, allocated, allowed int) int {
 	// A request of less than one CPU only helps to place the pod, and says nothing of its threads.
 	request, limit := int(asked.MilliRequest/milli), 0
 	if asked.MilliLimit > 0 {
 		limit = int(max(asked.MilliLimit/milli, 1)) // Rounded up, the threads would be throttled.
 	}
-	count := cmp.Or(limit, request)
+	count := cmp.Or(limit, allocated, request)
 	switch {
 	case count > 0 && asked.Exclusive:
-		count = cmp.Or(limit, allowed, request)
-	case request > 0 && requestIsCount:
-		count = min(count, request)
+		count = cmp.Or(limit, allowed, count)
+	case allocated > 0:
+		count = min(count, allocated)
 	}
 	return min(count, cmp.Or(allowed, count))
 }
@@ -46,7 +46,7 @@ func (m Machine) UsableCPUs() int { return m.usable }
 func (m Machine) threadsOf(r Request, bound []int) int {
 	share := r.CPUsPerTask
 	switch {
-	case m.leavesThreads || share == 0 && m.count == 0:
+	case m.leavesThreads || m.count == 0:
 		return 0
 	case share == 0 && len(r.StepCPUs) > 0 && r.WorkerCPUs > 0:
 		share = m.count * len(r.StepCPUs) / r.WorkerCPUs / r.LocalTasks

@@ -96,16 +96,6 @@ func TestLimits(t *testing.T) {
 	} {
 		wantText(t, name, tt[0], tt[1])
 	}
-
-	for want, root := range map[int]fstest.MapFS{
-		2:  {"sys/fs/cgroup/cpu.max": {Data: []byte("150000 100000\n")}},
-		3:  {"sys/fs/cgroup/cpu/cpu.cfs_quota_us": {Data: []byte("300000\n")}, "sys/fs/cgroup/cpu/cpu.cfs_period_us": {Data: []byte("100000\n")}},
-		16: {"sys/fs/cgroup/cpu.max": {Data: []byte("max 100000\n")}},
-	} {
-		if got := cpuLimit(root, 16); got != want {
-			t.Errorf("the limit is %d CPUs, want %d", got, want)
-		}
-	}
 }
 
 func TestL4T(t *testing.T) {

@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"fmt"
-	"io/fs"
 
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/environ"
@@ -48,19 +47,6 @@ func checkMemlock(m memlock) []contract.Fault {
 	}
 	return fault(contract.CheckMemlock, contract.BlameJob,
 		"the worker has RDMA devices, but may lock only %d KiB of memory. Add the capability IPC_LOCK in worker.pod, or raise LimitMEMLOCK for the node's container runtime.", m.limit>>10)
-}
-
-// cpuLimit is the number of CPUs that the container's cgroup allows, of those that it may run on.
-func cpuLimit(root fs.FS, cpus int) int {
-	read := func(name string) string {
-		text, _ := fs.ReadFile(root, "sys/fs/cgroup/"+name)
-		return string(text) + " "
-	}
-	var quota, period int
-	if _, err := fmt.Sscan(read("cpu.max")+read("cpu/cpu.cfs_quota_us")+read("cpu/cpu.cfs_period_us"), &quota, &period); err != nil || quota <= 0 || period <= 0 {
-		return cpus
-	}
-	return min(cpus, (quota+period-1)/period)
 }
 
 // checkThreads sees what the operator cannot: the image's variables, those of setup, and the machine.

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"mpigpu.dev/mpigpu/internal/agent/binding"
 	"mpigpu.dev/mpigpu/internal/agent/fatbin"
 	"mpigpu.dev/mpigpu/internal/agent/probe"
 	"mpigpu.dev/mpigpu/internal/agent/process"
@@ -51,12 +52,13 @@ type Result struct {
 
 // Run does the checks of the plan's level.
 func Run(ctx context.Context, s Subject) Result {
+	r := Result{Machine: cmp.Or(os.Getenv("MPIGPU_NODE"), contract.Hostname(s.Index))}
 	if s.Plan.Preflight == nil {
-		return Result{}
+		return r
 	}
 	root, ranks := os.DirFS("/"), s.Plan.Ranks[s.Index]
-	r := Result{Machine: cmp.Or(os.Getenv("MPIGPU_NODE"), contract.Hostname(s.Index)), Processor: runtime.GOARCH}
-	r.Warnings = checkThreads(s.Env, ranks, cpuLimit(root, runtime.NumCPU()))
+	r.Processor = runtime.GOARCH
+	r.Warnings = checkThreads(s.Env, ranks, binding.ReadMachine(s.Plan, s.Index).UsableCPUs())
 	r.Faults = slices.Concat(checkShm(inspectShm(), ranks), checkMemlock(inspectMemlock()))
 
 	var expected contract.Expectation

@@ -1,0 +1,71 @@
+package binding
+
+import (
+	"cmp"
+	"slices"
+)
+
+// assign gives each task size units, which are cores or hardware threads. A task gets them on the NUMA
+// node that it prefers while that has enough, and else on that node's socket. The others take the
+// emptiest socket and node, so that all memory channels are used.
+func assign(units [][]cpu, size int, preferred []int) [][]cpu {
+	// A pool has the free units of one socket in one NUMA node.
+	type pool struct {
+		node, socket int
+		free         [][]cpu
+	}
+	var pools []*pool
+	freeInSocket := map[int]int{}
+	for _, unit := range units {
+		if c := unit[0]; len(pools) == 0 || pools[len(pools)-1].node != c.node || pools[len(pools)-1].socket != c.socket {
+			pools = append(pools, &pool{node: c.node, socket: c.socket})
+		}
+		last := pools[len(pools)-1]
+		last.free = append(last.free, unit)
+		freeInSocket[last.socket]++
+	}
+
+	shares, lacking := make([][]cpu, len(preferred)), slices.Repeat([]int{size}, len(preferred))
+	take := func(task int, from *pool) {
+		n := min(lacking[task], len(from.free))
+		shares[task], from.free = slices.Concat(shares[task], slices.Concat(from.free[:n]...)), from.free[n:]
+		lacking[task], freeInSocket[from.socket] = lacking[task]-n, freeInSocket[from.socket]-n
+	}
+	// fill takes from the nearest pools that have any left.
+	fill := func(task int, near *pool) {
+		for lacking[task] > 0 {
+			distance := func(p *pool) int {
+				switch {
+				case len(p.free) == 0:
+					return 3
+				case p.socket != near.socket:
+					return 2
+				case p != near:
+					return 1
+				}
+				return 0
+			}
+			take(task, slices.MinFunc(pools, func(a, b *pool) int {
+				return cmp.Or(distance(a)-distance(b), len(b.free)-len(a.free), abs(a.node-near.node)-abs(b.node-near.node))
+			}))
+		}
+	}
+	for _, fits := range []func(*pool) bool{
+		func(p *pool) bool { return len(p.free) >= size },
+		func(p *pool) bool { return freeInSocket[p.socket] >= size },
+	} {
+		for task, node := range preferred {
+			if i := slices.IndexFunc(pools, func(p *pool) bool { return p.node == node && fits(p) }); i >= 0 {
+				fill(task, pools[i])
+			}
+		}
+	}
+	for task := range preferred {
+		fill(task, slices.MaxFunc(pools, func(a, b *pool) int {
+			return cmp.Or(freeInSocket[a.socket]-freeInSocket[b.socket], len(a.free)-len(b.free))
+		}))
+	}
+	return shares
+}
+
+func abs(n int) int { return max(n, -n) }
