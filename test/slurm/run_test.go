@@ -28,31 +28,18 @@ import (
 // patience only ends a case that hangs.
 const patience = 2 * time.Minute
 
-// imagePrograms are all that the scripts need. The image has no more, so that an MPI or a Slurm that
-// happens to be on the machine has no part in an answer.
-var imagePrograms = strings.Fields("awk bash cat chmod clear env false grep head ls mkdir nproc paste printf echo pwd seq sh sleep sort tee touch true uniq wc xargs")
-
 // cluster runs jobs as the operator would, but with processes for pods.
 type cluster struct {
-	agent string
-	// image is the folder of the image's programs.
-	image   string
+	agent   string
 	profile profile.Profile
 }
 
 func newCluster(t *testing.T) cluster {
 	t.Helper()
-	c := cluster{agent: filepath.Join(t.TempDir(), "agent"), image: t.TempDir()}
+	c := cluster{agent: filepath.Join(t.TempDir(), "agent")}
 	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", c.agent, "../../cmd/agent").CombinedOutput(); err != nil {
 		t.Fatalf("building the agent: %v: %s", err, out)
 	}
-	for _, name := range imagePrograms {
-		path, err := exec.LookPath(name)
-		check(t, err)
-		check(t, os.Symlink(path, filepath.Join(c.image, name)))
-	}
-	// Processes share the machine's name, which only root could change.
-	check(t, os.WriteFile(filepath.Join(c.image, "hostname"), []byte("#!/bin/sh\necho $POD_HOSTNAME\n"), 0o755))
 	var err error
 	c.profile, err = profile.Read(strings.NewReader(readFile(t, "testdata/profile.yaml")))
 	check(t, err)
@@ -65,7 +52,8 @@ func (c cluster) submit(t *testing.T, s script) answer {
 	folder := submitFolder(t, s)
 	c.profile.Workspace = v1alpha1.Workspace{ClaimName: "work", MountPath: folder}
 	converted, err := batch.Convert(strings.NewReader(s.text), batch.Options{
-		FileName: s.file(), Args: scriptArgs, Profile: c.profile, User: submitter, SubmitDir: folder,
+		FileName: s.file(), Args: scriptArgs, Profile: c.profile, User: submitter, SubmitDir: folder, ForSubmit: true,
+		ListNodes: func() ([]string, bool) { return []string{"worker-0", "worker-1"}, true },
 		LookupEnv: func(name string) (string, bool) {
 			value, set := submitterEnv[name]
 			return value, set
@@ -76,6 +64,9 @@ func (c cluster) submit(t *testing.T, s script) answer {
 	}
 	for _, note := range converted.Notes {
 		t.Log("note:", note)
+	}
+	if !*withMPI {
+		converted.Spec().MPI.Launcher = v1alpha1.LauncherNone
 	}
 	secret := converted.TakeSecret("-env")
 	jobs, ids := jobsOf(t, converted)
@@ -129,7 +120,7 @@ func (c cluster) runAttempt(t *testing.T, job *v1alpha1.MPIGPUJob, exported *cor
 	temp, records := t.TempDir(), t.TempDir()
 	for _, spec := range objects.Pods[1:] {
 		worker, container := agentpod.New(t, c.agent, files), spec.Spec.Containers[0]
-		worker.Env = []string{"PATH=" + c.image, "HOME=" + t.TempDir(), "TMPDIR=" + temp, "POD_HOSTNAME=" + spec.Spec.Hostname}
+		worker.Env = []string{"PATH=" + absolute(t, "testdata/image") + ":/usr/bin:/bin", "HOME=" + t.TempDir(), "TMPDIR=" + temp, "POD_HOSTNAME=" + spec.Spec.Hostname}
 		for _, v := range container.Env {
 			worker.Env = environ.With(worker.Env, v.Name, valueInPod(v, exported))
 		}

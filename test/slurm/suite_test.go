@@ -12,6 +12,7 @@ import (
 
 var (
 	slurmFolder = flag.String("slurm", "", "the folder of Debian's unpacked Slurm; without it, only the recorded answers are used")
+	withMPI     = flag.Bool("mpi", false, "have mpigpu start each step as a world of the machine's MPI, which takes longer")
 	update      = flag.Bool("update", false, "with -slurm, record Slurm's answers anew")
 )
 
@@ -20,7 +21,7 @@ const submitter = "root"
 
 var (
 	scriptArgs   = []string{"one", "two words"}
-	submitterEnv = map[string]string{"DATA": "/d", "TERM": "vt100"}
+	submitterEnv = map[string]string{"DATA": "/d", "TERM": "xterm"}
 )
 
 func TestMain(m *testing.M) {
