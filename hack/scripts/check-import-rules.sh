@@ -14,7 +14,7 @@ plan internal/plan $ours/internal/hardware
 diagnose internal/diagnose $ours/internal/lifecycle/part
 lifecycle internal/lifecycle $ours/internal/resources
 pure internal/array os
-agent internal/agent/rank $ours/api/v1alpha1
+agent internal/agent/step $ours/api/v1alpha1
 shared internal/shared/fusesocket $ours/internal/prose
 mounter internal/mounter $ours/internal/config
 not-mounter internal/agent/worker $ours/internal/mounter/part
