@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"mpigpu.dev/mpigpu/internal/environ"
 )
@@ -74,14 +75,14 @@ func PrepareStep(job Job, caller Caller, argv []string) Launch {
 	// An option that is not known here is mpiexec's to judge. The line needs no prefix in any case.
 	line, _ := parse(family.syntax(), slices.Concat(family.Args(job), job.Plan.MPIArgs, argv))
 	l := Launch{CommandLine: line, Env: caller.Env, Files: map[string]string{family.Hostfile(): family.hostfileText(job)}}
-	// A batch script's own values may be meant for a real Slurm.
+	l.Env = withDefaults(l.Env, job.variables(family))
+	l.settle(job, caller)
+	// A batch script's own values may be meant for a real Slurm. And it is srun that binds tasks, not their placeholders' mpiexec.
 	for _, v := range job.variables(family) {
-		if job.Plan.IsScript() && !IsTunable(v.Name) {
+		if job.Plan.IsScript() && (!IsTunable(v.Name) || strings.HasSuffix(v.Name, "_binding_policy")) {
 			l.Env = environ.With(l.Env, v.Name, v.Value)
 		}
 	}
-	l.Env = withDefaults(l.Env, job.variables(family))
-	l.settle(job, caller)
 	l.Env = withoutHooks(l.Env, job.Dir)
 	if family, isMPICH := family.(MPICH); isMPICH {
 		family.allowSpawning(&l, job, caller.Exported)

@@ -34,9 +34,10 @@ func (f IntelMPI) syntax() syntax {
 		family: f.Name(), input: "s", appFile: "configfile", splitLine: splitIntelLine,
 		direct: strings.Fields("h help V version info path gpath gtool gtoolfile aps mps gdb gdb-ia gdba idb tv tva"),
 		options: hydraOptions().
-			with(noValue, `V aps mps check check-mpi check_mpi cleanup gdb gdb-ia idb ilp64 noconf nolocal ordered-output
-				pmi-aggregate pmi-noaggregate prefork prepend-timestamp print-rank-map prot rr silent-abort trace
-				trace-collectives trace-imbalance trace_imbalance trace-pt2pt tv v6`).
+			with(noValue, `V aps mps cleanup gdb gdb-ia idb ilp64 noconf nolocal ordered-output pmi-aggregate pmi-noaggregate
+				prefork prepend-timestamp print-rank-map prot rr silent-abort trace-collectives trace-imbalance trace_imbalance
+				trace-pt2pt tv v6`).
+			with(libraryIfAny, "check check-mpi check_mpi trace").
 			with(oneValue, `bootstrap-exec-args branch-count cpu-bind envexcl genvexcl gdb-args gdba gpath path grr perhost gtool
 				gtoolfile gwdir hosts-group pmi-connect r rsh s tmpdir tree-width tune tva use-app-topology`),
 	}

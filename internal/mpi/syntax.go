@@ -18,6 +18,8 @@ const (
 	assignment
 	// numberIfAny takes the next word only if that is a number.
 	numberIfAny
+	// libraryIfAny takes it only if it names a shared library.
+	libraryIfAny
 )
 
 // table has the arity of each option, by its name without dashes. Every mpirun takes one dash or two.
@@ -85,6 +87,8 @@ func (a arity) wants(values []string, next string) bool {
 		return len(values) == 0 || len(values) == 1 && !strings.Contains(values[0], "=")
 	case numberIfAny:
 		return len(values) == 0 && isNumber(next)
+	case libraryIfAny:
+		return len(values) == 0 && strings.HasSuffix(next, ".so")
 	default:
 		return false
 	}
