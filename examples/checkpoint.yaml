@@ -16,7 +16,7 @@ spec:
   - -c
   - |
     file=/state/rank-$MPIGPU_RANK step=0
-    # On the first attempt, a file that is there is another run's.
+    # In this job's first run, a file that is there is another job's.
     if ((MPIGPU_ATTEMPT == 1)); then rm -f "$file"; elif [[ -e $file ]]; then step=$(<"$file"); fi
     echo "rank $MPIGPU_RANK begins attempt $MPIGPU_ATTEMPT at step $step"
 
