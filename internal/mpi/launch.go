@@ -35,6 +35,8 @@ type Launch struct {
 	Notes []string
 	// CPUsPerRank, if not zero, is what PALS's --depth gives each rank.
 	CPUsPerRank int
+	// ChoosesBinding says that the user has told mpirun how to bind the ranks, or not to. The agent then adds no binding.
+	ChoosesBinding bool
 	// Files must be written into the Job's Step folder, under these names.
 	Files map[string]string
 }
@@ -94,6 +96,7 @@ func PrepareStep(job Job, caller Caller, argv []string) Launch {
 func (l *Launch) settle(job Job, caller Caller) {
 	caller.Env = withoutGuards(l.Env)
 	l.Env = yield(caller, l.CommandLine)
+	l.ChoosesBinding = l.ChoosesBinding || choosesBinding(l.CommandLine, l.Env)
 	l.interpret(l.Env)
 	bare := withoutHooks(l.Env, job.Dir)
 	if hasHook(bare) || l.needsRealPrograms() {

@@ -36,6 +36,8 @@ func (l *Launch) translatePALS(family Family, nodeFile string, read func(string)
 			case slices.Contains([]string{"f", "hostfile", "machinefile"}, o.name) && o.value() == nodeFile:
 			case (o.name == "d" || o.name == "depth") && isNumber(o.value()):
 				l.CPUsPerRank, _ = strconv.Atoi(o.value()) // One that is too large is the largest.
+			case o.name == "cpu-bind" && o.value() == "none":
+				l.ChoosesBinding = true
 			case slices.Contains(palsWithoutEffect, o.name):
 			case slices.Contains(palsIgnored, o.name), isOpenMPI(family) && slices.Contains(palsIgnoredByOpenMPI, o.name):
 				ignored = append(ignored, "--"+o.name)

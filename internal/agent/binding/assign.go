@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// assign gives each task size units, which are cores or hardware threads. A task gets them on the NUMA
+// assign gives each task its number of units, which are cores or hardware threads. A task gets them on the NUMA
 // node that it prefers while that has enough, and else on that node's socket. The others take the
 // emptiest socket and node, so that all memory channels are used.
-func assign(units [][]cpu, size int, preferred []int) [][]cpu {
+func assign(units [][]cpu, sizes, preferred []int) [][]cpu {
 	// A pool has the free units of one socket in one NUMA node.
 	type pool struct {
 		node, socket int
@@ -25,7 +25,7 @@ func assign(units [][]cpu, size int, preferred []int) [][]cpu {
 		freeInSocket[last.socket]++
 	}
 
-	shares, lacking := make([][]cpu, len(preferred)), slices.Repeat([]int{size}, len(preferred))
+	shares, lacking := make([][]cpu, len(preferred)), slices.Clone(sizes)
 	take := func(task int, from *pool) {
 		n := min(lacking[task], len(from.free))
 		shares[task], from.free = slices.Concat(shares[task], slices.Concat(from.free[:n]...)), from.free[n:]
@@ -50,12 +50,12 @@ func assign(units [][]cpu, size int, preferred []int) [][]cpu {
 			}))
 		}
 	}
-	for _, fits := range []func(*pool) bool{
-		func(p *pool) bool { return len(p.free) >= size },
-		func(p *pool) bool { return freeInSocket[p.socket] >= size },
+	for _, fits := range []func(p *pool, size int) bool{
+		func(p *pool, size int) bool { return len(p.free) >= size },
+		func(p *pool, size int) bool { return freeInSocket[p.socket] >= size },
 	} {
 		for task, node := range preferred {
-			if i := slices.IndexFunc(pools, func(p *pool) bool { return p.node == node && fits(p) }); i >= 0 {
+			if i := slices.IndexFunc(pools, func(p *pool) bool { return p.node == node && fits(p, sizes[task]) }); i >= 0 {
 				fill(task, pools[i])
 			}
 		}

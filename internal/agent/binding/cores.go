@@ -1,6 +1,7 @@
 package binding
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -63,19 +64,17 @@ func (l layout) listed(bind CPUBind, local int) []int {
 // shareOut divides the step's CPUs among its tasks, and returns those of one. Every task works out the
 // whole division alike, so no two get the same CPU while there are enough.
 func (m Machine) shareOut(r Request, gpus []string) []int {
-	kind, all := r.CPUBind.Kind, m.layout().cpus
-	pool := stepPool(all, r)
+	kind, pool := r.CPUBind.Kind, m.stepPool(r, gpus)
 	// On shared cores each task gets a whole part of the machine. Small parts would put all pods on its first cores.
 	wanted := 0
 	if m.ownsCores {
 		wanted = r.CPUsPerTask
 	}
 
-	units := groupBy(pool, func(c cpu) int { return c.core })
-	perCore := max(len(pool)/len(units), 1)
-	size := (wanted + perCore - 1) / perCore
-	if kind == Threads || max(size, 1)*r.LocalTasks > len(units) {
-		units, size = groupBy(pool, func(c cpu) int { return c.id }), wanted
+	units := groupBy(pool, coreOf)
+	perCore := len(pool) / len(units)
+	if kind == Threads || max((wanted+perCore-1)/perCore, 1)*r.LocalTasks > len(units) {
+		units = groupBy(pool, idOf)
 	}
 	var own []cpu
 	switch even := len(units) / r.LocalTasks; {
@@ -83,11 +82,10 @@ func (m Machine) shareOut(r Request, gpus []string) []int {
 		return nil // The kernel shares too few CPUs more fairly than a fixed division can.
 	case even == 0:
 		own = units[r.Local%len(units)]
-	case size == 0 || size > even:
-		size = even
-		fallthrough
 	default:
-		own = assign(units, size, m.preferredNodes(r.LocalTasks, gpus))[r.Local]
+		// Each CPU that a task wants is a whole core while there are enough.
+		sizes := slices.Repeat([]int{min(cmp.Or(wanted, even), even)}, r.LocalTasks)
+		own = assign(units, sizes, m.preferredNodes(r.LocalTasks, gpus))[r.Local]
 	}
 
 	ids := idsOf(own)
@@ -97,6 +95,8 @@ func (m Machine) shareOut(r Request, gpus []string) []int {
 	return ids
 }
 
+func idOf(c cpu) int     { return c.id }
+func coreOf(c cpu) int   { return c.core }
 func nodeOf(c cpu) int   { return c.node }
 func socketOf(c cpu) int { return c.socket }
 
@@ -109,22 +109,6 @@ func (l layout) around(ids []int, level func(cpu) int) []cpu {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(l.cpus), func(c cpu) bool { return !wanted[level(c)] })
-}
-
-// stepPool returns the CPUs that stand for those which a step has reserved. The job's count need not
-// be the machine's, so each reserved CPU stands for an equal part of the machine.
-func stepPool(all []cpu, r Request) []cpu {
-	var pool []cpu
-	for _, i := range slices.Sorted(slices.Values(r.StepCPUs)) {
-		if i >= 0 && i < r.WorkerCPUs {
-			first := i * len(all) / r.WorkerCPUs
-			pool = append(pool, all[first:max((i+1)*len(all)/r.WorkerCPUs, first+1)]...)
-		}
-	}
-	if len(pool) == 0 {
-		return all
-	}
-	return slices.Compact(pool)
 }
 
 // preferredNodes returns the NUMA node of each task's GPU. A task that sees all GPUs is taken to pick

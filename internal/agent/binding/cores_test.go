@@ -37,11 +37,11 @@ func TestCores(t *testing.T) {
 		"Guaranteed, but no static policy": {host: xeon, asked: guaranteed(4), request: tasks(2), want: "- -"},
 		"a shared pool of that size":       {host: xeon.confinedTo(0, 1, 8, 9), asked: contract.CPUs{MilliRequest: 4000}, request: tasks(2), want: "- -"},
 		"the static policy":                {host: xeon.confinedTo(2, 3, 10, 11), asked: guaranteed(4), request: tasks(2), want: "3,11 2,10"},
-		"near each rank's GPU": {host: dgx, asked: exclusive, request: Request{LocalTasks: 8, CPUsPerTask: 16},
+		"near each rank's GPU": {host: dgx, asked: exclusive, request: Request{LocalTasks: 8, CPUsPerTask: 8},
 			want: "48-55,176-183 56-63,184-191 16-23,144-151 24-31,152-159 112-119,240-247 120-127,248-255 80-87,208-215 88-95,216-223"},
 		"all cores, on the GPU's socket": {host: dgx, asked: exclusive, request: tasks(8),
 			want: "48-63,176-191 32-47,160-175 16-31,144-159 0-15,128-143 112-127,240-255 96-111,224-239 80-95,208-223 64-79,192-207"},
-		"only the container's GPUs":   {host: dgx.without(2, 3, 1, 7, 4, 5), asked: exclusive, request: Request{LocalTasks: 2, CPUsPerTask: 2}, want: "16,144 112,240"},
+		"only the container's GPUs":   {host: dgx.without(2, 3, 1, 7, 4, 5), asked: exclusive, request: Request{LocalTasks: 2, CPUsPerTask: 1}, want: "16,144 112,240"},
 		"a socket for each of two":    {host: dgx.without(2, 3, 1, 7, 4, 5), asked: exclusive, request: tasks(2), want: "0-63,128-191 64-127,192-255"},
 		"GPUs in turn":                {host: xeon, asked: exclusive, request: tasks(4), want: "1,3,9,11 0,2,8,10 5,7,13,15 4,6,12,14"},
 		"GPUs that srun has mapped":   {host: xeon, asked: exclusive, request: tasks(4), gpus: []int{1, 1, 0, 0}, want: "0,2,8,10 4,6,12,14 1,3,9,11 5,7,13,15"},
@@ -87,6 +87,39 @@ func TestCores(t *testing.T) {
 	}
 }
 
+// The header has --exclusive --ntasks-per-node=8 --cpus-per-task=4, so the job has all 256 CPUs, and its steps reserve few.
+func TestStepsOfAWholeNodeAreNearTheirGPUs(t *testing.T) {
+	h := dgx
+	h.slots = 8
+	m := h.machine(exclusive, &contract.Batch{Dialect: contract.Slurm, CPUs: []int{32}})
+	numbers := func(first, count int) (all []int) {
+		for i := range count {
+			all = append(all, first+i)
+		}
+		return all
+	}
+	const want = "48-51 32-35 16-19 0-3 112-115 96-99 80-83 64-67"
+	if got := each(bindAll(m, Request{LocalTasks: 8, CPUsPerTask: 4, StepCPUs: numbers(0, 32), WorkerCPUs: 256}, ""), cpusOf); got != want {
+		t.Errorf("one step: got %s, want %s", got, want)
+	}
+	var steps []Binding
+	for step := range 8 {
+		steps = append(steps, bindAll(m, Request{LocalTasks: 1, CPUsPerTask: 4, StepCPUs: numbers(4*step, 4), WorkerCPUs: 256}, "", step)...)
+	}
+	if got := each(steps, cpusOf); got != want {
+		t.Errorf("steps side by side: got %s, want %s", got, want)
+	}
+}
+
+func TestTwoWorkersOfAnExclusiveJobOnOneNode(t *testing.T) {
+	h := xeon
+	h.sharesNode = true
+	bindings := bindAll(h.machine(contract.CPUs{MilliRequest: 4000, Exclusive: true}, nil), Request{LocalTasks: 2}, "")
+	if cpus, threads := each(bindings, cpusOf), each(bindings, variable(envThreads)); cpus != "- -" || threads != "2 2" {
+		t.Errorf("the ranks have the CPUs %s and %s threads; want no binding, and their share of the request", cpus, threads)
+	}
+}
+
 func TestClosestGPUs(t *testing.T) {
 	for name, tt := range map[string]struct {
 		machine Machine
@@ -123,8 +156,9 @@ func TestTasksHaveTheirOwnCPUs(t *testing.T) {
 		if rapid.Bool().Draw(t, "confined") {
 			h = h.confinedTo(slices.Sorted(slices.Values(rapid.SliceOfNDistinct(rapid.SampledFrom(h.allowed), 1, -1, rapid.ID).Draw(t, "allowed")))...)
 		}
-		m := h.machine(contract.CPUs{MilliRequest: milli, Exclusive: true}, nil)
 		reserved := rapid.IntRange(1, len(h.allowed)).Draw(t, "the job's CPUs")
+		h.slots = rapid.IntRange(1, reserved).Draw(t, "slots")
+		m := h.machine(exclusive, &contract.Batch{Dialect: contract.Slurm, CPUs: []int{rapid.IntRange(1, reserved).Draw(t, "the header's CPUs")}})
 		split := rapid.IntRange(1, reserved).Draw(t, "the first step's")
 		taken := map[int]bool{}
 		for _, part := range [][2]int{{0, split}, {split, reserved}} {

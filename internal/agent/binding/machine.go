@@ -10,11 +10,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unsafe"
 
-	"golang.org/x/sys/unix"
-
+	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
 	"mpigpu.dev/mpigpu/internal/agent/probe"
+	"mpigpu.dev/mpigpu/internal/agent/process"
 	"mpigpu.dev/mpigpu/internal/contract"
 )
 
@@ -28,6 +27,8 @@ type Machine struct {
 	count int
 	// usable is the number that it can keep busy, which its limit may lower.
 	usable int
+	// slots is the worker's number of ranks, and slotCPUs what a script's header gives each, or 1.
+	slots, slotCPUs int
 	// layout is read on first use, since most tasks are not bound and should not wait for it.
 	layout   func() layout
 	gpuNames func(env []string) []string
@@ -57,9 +58,9 @@ type gpu struct {
 const unknownNode = -1
 
 // ReadMachine describes the worker that this process runs on.
-func ReadMachine(plan contract.Plan, worker int) Machine {
-	m := readMachine(os.DirFS("/"), Affinity(), plan, worker)
-	m.gpuNames = func(env []string) []string { return probe.GPUs(env, plan.GPUsOf(worker).Count) }
+func ReadMachine(plan contract.Plan, worker jobfiles.Worker) Machine {
+	m := readMachine(os.DirFS("/"), process.OwnCPUs(), plan, worker)
+	m.gpuNames = func(env []string) []string { return probe.GPUs(env, plan.GPUsOf(worker.Index).Count) }
 	return m
 }
 
@@ -75,34 +76,22 @@ func (m Machine) ForStep(requests []Request) Machine {
 	return m
 }
 
-// Affinity returns the CPUs that this process may run on.
-func Affinity() []int {
-	var set unix.CPUSet
-	if unix.SchedGetaffinity(os.Getpid(), &set) != nil {
-		return nil // The machine has more CPUs than the set holds. Nothing is bound then.
-	}
-	var ids []int
-	for id := range int(unsafe.Sizeof(set)) * 8 {
-		if set.IsSet(id) {
-			ids = append(ids, id)
-		}
-	}
-	return ids
-}
-
-func readMachine(root fs.FS, allowed []int, plan contract.Plan, worker int) Machine {
-	asked := plan.CPUsOf(worker)
+func readMachine(root fs.FS, allowed []int, plan contract.Plan, worker jobfiles.Worker) Machine {
+	asked, allocated, slots := plan.CPUsOf(worker.Index), batchCPUs(plan, worker.Index), max(plan.Ranks[worker.Index], 1)
+	asked.Exclusive = asked.Exclusive && !worker.SharesNode
 	// The static CPU policy shows as a CPU set of just the size that a Guaranteed pod asked for.
 	static := asked.MilliRequest == asked.MilliLimit && asked.MilliRequest == int64(len(allowed))*milli
 	m := Machine{
 		allowed:   allowed,
+		slots:     slots,
+		slotCPUs:  max(allocated/slots, 1),
 		ownsCores: len(allowed) > 0 && (static || asked.Exclusive),
 		layout:    sync.OnceValue(func() layout { return layout{readCPUs(root, allowed), readGPUs(root)} }),
 	}
 	// The cgroup also shows a limit that the namespace's LimitRange added.
 	asked.MilliLimit = cmp.Or(asked.MilliLimit, readMilliLimit(root))
 	m.usable = cmp.Or(countCPUs(contract.CPUs{MilliLimit: asked.MilliLimit}, 0, len(allowed)), len(allowed))
-	m.count = countCPUs(asked, batchCPUs(plan, worker), len(allowed))
+	m.count = countCPUs(asked, allocated, len(allowed))
 	return m
 }
 

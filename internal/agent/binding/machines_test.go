@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing/fstest"
 
+	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/environ"
 )
@@ -17,6 +18,9 @@ type host struct {
 	files   fstest.MapFS
 	allowed []int
 	gpus    int
+	// slots and sharesNode are those of the job's worker there.
+	slots      int
+	sharesNode bool
 }
 
 func text(format string, args ...any) *fstest.MapFile {
@@ -98,7 +102,8 @@ var exclusive = contract.CPUs{Exclusive: true}
 
 func (h host) machine(asked contract.CPUs, batch *contract.Batch) Machine {
 	asked.Workers = 1
-	m := readMachine(h.files, h.allowed, contract.Plan{CPUs: []contract.CPUs{asked}, Batch: batch}, 0)
+	plan := contract.Plan{Ranks: []int{max(h.slots, 1)}, CPUs: []contract.CPUs{asked}, Batch: batch}
+	m := readMachine(h.files, h.allowed, plan, jobfiles.Worker{SharesNode: h.sharesNode})
 	m.gpuNames = func(env []string) (names []string) {
 		if chosen := environ.Get(env, "CUDA_VISIBLE_DEVICES"); chosen != "" {
 			return strings.Split(chosen, ",")

@@ -56,6 +56,8 @@ type Network struct {
 	FirstHostname string
 	// Interfaces are those that the workers talk over, each named once.
 	Interfaces []string
+	// SharingNodes are the workers that have another on their node.
+	SharingNodes []int `json:",omitempty"`
 	// StartTime is what the job is told its start was. Its walltime is counted from a moment later.
 	StartTime time.Time
 }

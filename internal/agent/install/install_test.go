@@ -27,7 +27,7 @@ func TestLink(t *testing.T) {
 	for path, want := range map[string]string{
 		dir.Agent():                             "agent",
 		dir.SSH():                               "agent",
-		dir.Placeholder():                              "agent",
+		dir.Placeholder():                       "agent",
 		filepath.Join(dir.Wrappers(), "mpirun"): "agent",
 		filepath.Join(dir.StandIns(), "srun"):   "agent",
 		filepath.Join(dir.StandIns(), "ssh"):    "agent",

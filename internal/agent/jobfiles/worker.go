@@ -14,6 +14,8 @@ import (
 // may bring those from another worker.
 type Worker struct {
 	Index int
+	// SharesNode says that another of the job's workers runs on its node.
+	SharesNode bool `json:",omitempty"`
 	// Launcher is the mpiexec of the command, or the mpirun that a script finds at its start. It may have no Path.
 	Launcher mpi.Launcher
 	// Env has a digest of each entry of the sessions' environment, whose values may be secrets, by name.

@@ -133,7 +133,14 @@ func settled(replies []reply) bool {
 // networkOf gathers what the workers, in order, said on being attached.
 func networkOf(workers []reply) control.Network {
 	network := control.Network{FirstHostname: workers[0].Hostname}
+	onNode := map[string]int{}
 	for _, w := range workers {
+		onNode[w.Preflight.Machine]++
+	}
+	for i, w := range workers {
+		if onNode[w.Preflight.Machine] > 1 {
+			network.SharingNodes = append(network.SharingNodes, i)
+		}
 		network.Roster = append(network.Roster, w.Addr)
 		if w.Interface != "" && !slices.Contains(network.Interfaces, w.Interface) {
 			network.Interfaces = append(network.Interfaces, w.Interface)

@@ -20,6 +20,7 @@ import (
 
 	"mpigpu.dev/mpigpu/internal/agent/binding"
 	"mpigpu.dev/mpigpu/internal/agent/fatbin"
+	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
 	"mpigpu.dev/mpigpu/internal/agent/probe"
 	"mpigpu.dev/mpigpu/internal/agent/process"
 	"mpigpu.dev/mpigpu/internal/contract"
@@ -58,7 +59,7 @@ func Run(ctx context.Context, s Subject) Result {
 	}
 	root, ranks := os.DirFS("/"), s.Plan.Ranks[s.Index]
 	r.Processor = runtime.GOARCH
-	r.Warnings = checkThreads(s.Env, ranks, binding.ReadMachine(s.Plan, s.Index).UsableCPUs())
+	r.Warnings = checkThreads(s.Env, ranks, binding.ReadMachine(s.Plan, jobfiles.Worker{Index: s.Index}).UsableCPUs())
 	r.Faults = slices.Concat(checkShm(inspectShm(), ranks), checkMemlock(inspectMemlock()))
 
 	var expected contract.Expectation

@@ -30,8 +30,8 @@ type coordinator struct {
 	family  mpi.Family
 	mpiexec *mpiexec
 	// These are as in an assignment.
-	mirrored, guarded bool
-	cpusPerRank       int
+	mirrored, guarded, mpiBinds bool
+	cpusPerRank                 int
 	// streamsOf names, as /proc does, the process whose output the step's is.
 	streamsOf string
 
@@ -109,7 +109,7 @@ func (c *coordinator) assignments(worker *monitor.Client) map[int]assignment {
 	common := assignment{
 		Name: c.name, Purpose: c.purpose, Folder: c.spec.Folder, Size: len(c.spec.Tasks), Input: c.spec.Input,
 		Placeholders: c.mpiexec != nil || c.purpose == forMPIRun, Mirrored: c.mirrored, Guarded: c.guarded, CPUsPerRank: c.cpusPerRank,
-		Caller: caller.Capture(c.job.Worker, c.job.Env),
+		MPIBinds: c.mpiBinds, Caller: caller.Capture(c.job.Worker, c.job.Env),
 	}
 	common.Caller.Env = c.spec.Env
 	if c.family != nil {

@@ -82,6 +82,7 @@ func (c *coordinator) prepareMPIExec(name string, launcher mpi.Launcher, spawns 
 			return err
 		}
 	}
+	c.mpiBinds = launch.ChoosesBinding
 	c.family, c.mpiexec = launcher.Family(), newMPIExec(append([]string{name}, launch.Args(nil)...), launch.Env)
 	return nil
 }

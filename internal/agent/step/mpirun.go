@@ -14,6 +14,7 @@ import (
 func RunMPIRun(ctx context.Context, job Job, name string, family mpi.Family, launch mpi.Launch) (int, error) {
 	c := newCoordinator(job, Spec{Streams: Streams{Input: launch.Input}}, forMPIRun)
 	c.family, c.mirrored, c.guarded, c.cpusPerRank, c.outcome.tolerant = family, true, true, launch.CPUsPerRank, launch.Tolerant
+	c.mpiBinds = launch.ChoosesBinding
 	c.mpiexec = newMPIExec(append([]string{name}, launch.Args(c.placeholder())...), launch.Env)
 	return c.run(ctx)
 }
@@ -23,6 +24,7 @@ func RunMPIRun(ctx context.Context, job Job, name string, family mpi.Family, lau
 func adopt(ctx context.Context, job Job, name string) (int, error) {
 	c := newCoordinator(job, Spec{Streams: Streams{Input: "none"}}, forMPIRun)
 	c.name, c.mirrored, c.guarded = name, true, true
+	c.mpiBinds = true // Its line is not known, and may say that the ranks are not to be bound.
 	// That mpirun is the topmost of the MPI programs above the placeholder.
 	for _, ancestor := range process.Ancestors(os.Getppid()) {
 		if !mpi.IsRuntime(ancestor.Name) {

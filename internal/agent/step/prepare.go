@@ -44,6 +44,9 @@ func (r *runner) taskOf(p *placeholder) (*task, error) {
 		t.env = caller.Changes{Set: worldVariables(p.Env, r.job.Env, t.env), Unset: []string{"I_MPI_PMI_LIBRARY"}}.Apply(t.env)
 	} else {
 		t.env, t.folder, t.request.MPICPUs = p.Env, p.Folder, p.CPUs
+		if r.MPIBinds {
+			t.request.CPUBind.Kind = binding.None
+		}
 	}
 	t.readsInput = t.readsInput || r.adopted()
 	return t, nil

@@ -52,6 +52,8 @@ type assignment struct {
 	Guarded bool
 	// CPUsPerRank, if not zero, is the share that the user has asked an mpirun to give each rank.
 	CPUsPerRank int
+	// MPIBinds says that the ranks keep the binding that mpiexec gives their placeholders, even if that is none.
+	MPIBinds bool
 	// Input is as in Streams.
 	Input string
 	// Logged says, of the output and of the errors, whether they lead to the job's log.

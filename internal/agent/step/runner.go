@@ -104,7 +104,11 @@ func (r *runner) prepare(dir contract.Dir) (err error) {
 		log.Printf("%s: %v; its tasks start in %s", r.job.Plan.Host(r.job.Worker.Index), err, r.Folder)
 	}
 	r.env = environ.With(r.Caller.Env.Apply(r.job.Env), "PWD", r.Folder)
-	r.machine = binding.ReadMachine(r.job.Plan, r.job.Worker.Index)
+	var requests []binding.Request
+	for _, t := range r.Tasks {
+		requests = append(requests, t.Binding)
+	}
+	r.machine = binding.ReadMachine(r.job.Plan, r.job.Worker).ForStep(requests)
 	r.processes, err = process.NewSupervisor()
 	return err
 }

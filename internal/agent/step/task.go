@@ -114,7 +114,7 @@ func (r *runner) run(ctx context.Context, t *task, begun func()) {
 
 // execute runs the task's program, and fills in its end.
 func (r *runner) execute(ctx context.Context, t *task, begun func()) {
-	bound := r.machine.Bind(t.request, r.environment(t))
+	bound := r.machine.ForProgram(t.argv).Bind(t.request, r.environment(t))
 	command := process.Command{Env: bound.Env, CPUs: bound.CPUs, Dir: t.folder, Stdin: t}
 	defer r.connectOutput(t, &command)()
 	for _, note := range slices.Concat(bound.Notes, r.gpuNote(t, bound.Env)) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 
 	"mpigpu.dev/mpigpu/internal/agent/batchenv"
 	"mpigpu.dev/mpigpu/internal/agent/control"
@@ -27,6 +28,7 @@ type preparation struct {
 	// unfit says why the worker cannot run the work.
 	unfit  error
 	roster contract.Roster
+	self   jobfiles.Worker
 	// aliases has what some workers call themselves, by index.
 	aliases map[int]string
 
@@ -114,7 +116,8 @@ func (w *worker) connect(network control.Network) error {
 		return fmt.Errorf("saving the roster: %w", err)
 	}
 	self := jobfiles.NewWorker(w.Index, p.work.launcher, p.env)
-	self.StartTime = network.StartTime
+	self.StartTime, self.SharesNode = network.StartTime, slices.Contains(network.SharingNodes, w.Index)
+	p.self = self
 	if err := jobfiles.WriteWorker(w.Dir, self); err != nil {
 		return fmt.Errorf("describing the worker: %w", err)
 	}

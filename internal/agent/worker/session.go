@@ -54,7 +54,7 @@ func (w *worker) Session(ctx context.Context, s ssh.Session) contract.Exit {
 		command.Opened = w.ending.steps.NoteOutput
 		if w.plan.IsScript() {
 			command.Started = w.ending.noteScript
-			command.Env = w.scriptEnvironment()
+			command.Env = w.withScriptThreads(w.scriptEnvironment())
 		}
 		running, cancel := context.WithCancel(ctx)
 		defer cancel()
