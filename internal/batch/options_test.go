@@ -41,7 +41,7 @@ func TestOnlyTheOptionsThatWereGivenSetVariables(t *testing.T) {
 		"--threads-per-core=1 --gpu-freq=high":          "GPU_FREQ=high THREADS_PER_CORE=1",
 		"-d afterok:7 --open-mode=append":               "JOB_DEPENDENCY=afterok:7 OPEN_MODE=a",
 		"--export=ALL":                                  "",
-		"--export=NONE --reservation=workshops":         "EXPORT_ENV=NONE JOB_RESERVATION=workshops",
+		"--export=NONE --reservation=workshops":         "EXPORT_ENV=NONE GET_USER_ENV=1 JOB_RESERVATION=workshops",
 	} {
 		result, err := example{file: "#!/bin/bash\n#SBATCH " + header + "\n"}.convert(t)
 		if err != nil {
@@ -80,6 +80,15 @@ var optionExamples = examples{
 		header: "-N 2 -n 3 -c 2",
 		spec:   twoNodes(`ranksPerNode: 2, gpusPerNode: 0, resources: {requests: {cpu: "4"}}`, `ranksPerNode: 1, gpusPerNode: 0, resources: {requests: {cpu: "2"}}`),
 	},
+
+	"whole nodes":           {header: "-p big --exclusive --gres=gpu:1 --ntasks-per-gpu=2", profile: partitions, spec: "gpusPerNode: 4, ranksPerNode: 2"},
+	"nodes of one user":     {header: "-p big --exclusive=user --gres=gpu:1", profile: partitions, spec: "gpusPerNode: 1", notes: []string{"only the GPUs that it asks for"}},
+	"whole nodes of a kind": {header: "-p big --exclusive --gres=gpu:slice:1", profile: partitions + "," + hardware, spec: "gpusPerNode: 1", notes: []string{"only the GPUs that it asks for"}},
+
+	"a missing letter":   {header: "--ntask-per-node=2", refusal: "write --ntasks-per-node if you mean that"},
+	"swapped letters":    {header: "--ndoes=2", refusal: "write --nodes"},
+	"underscores":        {header: "--cpus_per_task=2", refusal: "write --cpus-per-task"},
+	"options of plugins": {header: "--module=gpu --volume=/a:/b --container-name=c --cpu-bind=cores", notes: []string{"not a known option", "an option of srun"}},
 
 	"a bad binding":      {header: "--gpu-bind=nearest", refusal: "line 2: --gpu-bind=nearest: must be none, closest"},
 	"a bad resource":     {header: "--tres-bind=gpu:closest", refusal: "must be gres/gpu:"},

@@ -27,11 +27,12 @@ type run struct {
 func (c *conversion) setWorkers() error {
 	spec := &c.job.Spec
 	partition := c.partition()
+	wholeNodes := partition.GPUsPerNode != nil && c.takesWholeNodes()
 	shape, err := c.Shape(request.Site{
 		GPUs: int64(ptr.Deref(partition.GPUsPerNode, 0)), KnowsGPUs: partition.GPUsPerNode != nil,
 		Cores:          int64(partition.CoresPerNode),
 		Manifest:       !c.isScript && !c.Chunks.IsSet(),
-		CPUForEachTask: c.isScript && c.ForSubmit, RanksFromCPUs: c.Profile.RanksFromNCPUs,
+		CPUForEachTask: c.isScript && c.ForSubmit, RanksFromCPUs: c.Profile.RanksFromNCPUs, WholeNodes: wholeNodes,
 	})
 	if err != nil {
 		return err
@@ -67,11 +68,18 @@ func (c *conversion) setWorkers() error {
 	if partition.Walltime != nil {
 		spec.Walltime = &metav1.Duration{Duration: partition.Walltime.Duration}
 	}
-	if c.Exclusive.Value {
+	if c.Exclusive.Value && !wholeNodes {
 		c.Notef(c.Exclusive.By, "no other MPIGPUJob shares the job's machines, but it gets only the GPUs that it asks for")
 	}
 	c.noteAccounting()
 	return nil
+}
+
+// takesWholeNodes reports whether Slurm would give the job all of each node, and those are the partition's usual nodes.
+func (c *conversion) takesWholeNodes() bool {
+	choosesNodes := len(c.Features) > 0 || len(c.Hosts.Value) > 0 || cmp.Or(c.GPUs.Value.Type, c.GPUsPerNode.Value.Type, c.GPUsPerTask.Value.Type) != ""
+	// With a value, as in --exclusive=user, the option only keeps others off.
+	return c.isScript && c.dialect == v1alpha1.DialectSlurm && c.Exclusive.Value && c.Exclusive.By.Value == "" && !choosesNodes
 }
 
 func runsOf(workers []request.Worker) []run {

@@ -61,6 +61,8 @@ func handedDown(sources ...map[string]string) map[string]string {
 	for _, source := range sources {
 		maps.Copy(merged, source)
 	}
-	maps.DeleteFunc(merged, func(key, _ string) bool { return !inheritable(key) && key != v1alpha1.LabelUser && key != v1alpha1.AnnotationCPUs })
+	maps.DeleteFunc(merged, func(key, _ string) bool {
+		return !inheritable(key) && key != v1alpha1.LabelUser && key != v1alpha1.AnnotationCPUs
+	})
 	return merged
 }

@@ -17,6 +17,8 @@ type Site struct {
 	Manifest bool
 	// CPUForEachTask says that each task will be given a CPU, if nothing counts them.
 	CPUForEachTask bool
+	// WholeNodes gives the job all of a node's GPUs, however few it asks for.
+	WholeNodes bool
 	// RanksFromCPUs makes a rank of each CPU of a job that gives only its total.
 	RanksFromCPUs bool
 }
@@ -41,7 +43,7 @@ func (r *Request) Shape(site Site) (Shape, error) {
 		return Shape{}, err
 	}
 	shape := Shape{Workers: workers}
-	for _, step := range []func(*Shape, Site) error{r.countRanks, r.countGPUs, r.defaultRanks, r.countCPUs, r.countMemory, r.place} {
+	for _, step := range []func(*Shape, Site) error{r.countRanks, r.countGPUs, r.defaultRanks, r.countCPUs, r.countMemory, r.takeAllGPUs, r.place} {
 		if err := step(&shape, site); err != nil {
 			return Shape{}, err
 		}
@@ -168,6 +170,16 @@ func (r *Request) countGPUs(s *Shape, site Site) error {
 	if total == 0 && !asked.IsSet() && !inChunks && !site.KnowsGPUs {
 		r.Notes = append(r.Notes, note.New(0,
 			"the job asks for no GPU, and gets none; if its partition or queue used to supply them, add --gpus-per-node or use a site profile"))
+	}
+	return nil
+}
+
+// takeAllGPUs comes after the ranks, CPUs and memory, which follow the GPUs that were asked for.
+func (*Request) takeAllGPUs(s *Shape, site Site) error {
+	for w := range s.all {
+		if site.WholeNodes && w.GPUs > 0 {
+			w.GPUs = max(w.GPUs, site.GPUs)
+		}
 	}
 	return nil
 }

@@ -122,6 +122,7 @@ var options = map[string]option{
 	"gid": {ignored: identity}, "uid": {ignored: identity},
 
 	"begin":               {short: 'b', ignored: "the job starts as soon as it can; to start it later, submit it with --hold"},
+	"cpu-bind":            {ignored: "it is an option of srun; give it there"},
 	"export-file":         {ignored: "name the variables with --export"},
 	"get-user-env":        {argument: optional, ignored: "the job has its image's environment"},
 	"input":               {short: 'i', ignored: "the script's input is empty; redirect it in the script"},
@@ -160,6 +161,30 @@ func longName(prefix string) (string, error) {
 		return matches[0], nil
 	}
 	return "", fmt.Errorf("is ambiguous; write out one of --%s", strings.Join(matches, ", --"))
+}
+
+// misspelling returns the option from which an unknown name differs by one slip, if there is one. Any other unknown
+// option may be that of a site's plugin, but to ignore a misspelt one would give the job another shape than was meant.
+func misspelling(name string) string {
+	const shortest, longest = 4, 40
+	if len(name) < shortest || len(name) > longest {
+		return ""
+	}
+	// Two words that are one slip apart become equal when each loses at most one letter.
+	shortened := func(word string) []string {
+		forms := []string{word}
+		for i := range len(word) {
+			forms = append(forms, word[:i]+word[i+1:])
+		}
+		return forms
+	}
+	forms := shortened(strings.ReplaceAll(name, "_", "-"))
+	for _, known := range allNames {
+		if options[known].ignored == "" && slices.ContainsFunc(shortened(known), func(form string) bool { return slices.Contains(forms, form) }) {
+			return known
+		}
+	}
+	return ""
 }
 
 func shortName(letter byte) (string, bool) {

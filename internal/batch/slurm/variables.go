@@ -58,6 +58,9 @@ func Variables(r *request.Request, tasks int64) []request.Variable {
 	// The flag --export may have private values, and must not keep the script's own variables from its steps.
 	if export := valueOf(r.Export.By, "--export"); !r.Export.By.IsFlag() && !strings.EqualFold(export, "ALL") {
 		text("SLURM_EXPORT_ENV", export)
+		if export != "" && !strings.EqualFold(export, "NIL") {
+			text("SLURM_GET_USER_ENV", "1")
+		}
 	}
 	for _, v := range r.Repeated {
 		switch {
