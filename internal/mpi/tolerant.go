@@ -7,6 +7,9 @@ import (
 	"mpigpu.dev/mpigpu/internal/environ"
 )
 
+// Tolerant reports whether a rank's variables show that MPI was asked to go on after a rank has failed.
+func Tolerant(env []string) bool { return tolerant(CommandLine{}, env) }
+
 // tolerant reports whether the options or mpirun's variables ask MPI to go on after a rank has failed.
 func tolerant(line CommandLine, env []string) bool {
 	parameters := line.parameters()

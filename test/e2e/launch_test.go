@@ -19,7 +19,7 @@ func launchScript(m mpiImage) string {
 batch: {dialect: Slurm}
 script: |
   real=$(type -aP mpirun | grep -vm1 mpigpu)
-  try() { timeout -k 1 60 "${@:2}" >/tmp/out 2>&1; echo "$1: $?" $(sed -n 's/^mpigpu: \(srun: \|mpirun: \)\?//p' /tmp/out); }`
+  try() { timeout -k 1 60 "${@:2}" >/tmp/out 2>&1; echo "$1: $?" $(sed -n 's/^mpigpu: \([a-z.]*: \)\?//p' /tmp/out); }`
 }
 
 // launchers are the ways in which a script starts ranks. MPICH has no hook for an mpirun that is called by its path.
@@ -74,6 +74,19 @@ var _ = Describe("Ranks start and end right under", func() {
 				Expect(j.kubectl(ctx, "logs", j.workers(ctx)[1].Name, "-c", "worker")).To(haveLines("[rank 1] words of 1"))
 			})
 		}
+
+		It(m.name+": a script's mpirun keeps its own options, signals and ways", func(ctx context.Context) {
+			Expect(submit(ctx, m.spec()+`nodes: 2
+script: |
+  label=-prepend-rank; mpirun --version | grep -q 'Open MPI' && label=--tag-output
+  mpirun $label -n 2 echo labelled | grep -c '[]>:] *labelled'
+  cd /tmp; echo 'echo "no first line $1"' >plain; chmod +x plain; mpirun -n 1 ./plain needed
+  ulimit -Sn $(ulimit -Hn); [ "$(mpirun -n 1 sh -c 'ulimit -Sn')" = $(ulimit -Hn) ] && echo has the limit
+  mpirun -n 2 sh -c 'echo up; while :; do sleep 0.1; done' >out 2>&1 &
+  until [ "$(grep -c '^up' out)" = 2 ]; do sleep 0.1; done
+  kill $!; wait; while grep -qs mpigpu-rank /proc/[0-9]*/comm; do sleep 0.1; done; echo gone`).output(ctx)).To(
+				haveLines("2", "no first line needed", "has the limit", "gone"))
+		})
 
 		It(m.name+": 250 short launches on busy processors", Label("slow"), Serial, func(ctx context.Context) {
 			j := submit(ctx, launchScript(m)+`

@@ -19,13 +19,15 @@ type notice struct {
 	Hold    bool
 }
 
-// message is what a step says. One field is set.
+// message is what a step says.
 type message struct {
 	Lines []byte
 	// Held answers a notice of Hold.
 	Held bool
 	// Began and Failed come from the coordinator of a step, and HasTasks from its node runner.
 	Began, HasTasks bool
+	// Detached goes with Began.
+	Detached bool
 	// Failed is a control.StepFailure as JSON, since gob would turn a pointer to rank 0 into nil.
 	Failed []byte
 }
@@ -94,8 +96,8 @@ func (c *Client) Write(lines []byte) (int, error) {
 	return len(lines), nil
 }
 
-// Began says that a step begins.
-func (c *Client) Began() { c.send(message{Began: true}) }
+// Began says that a step begins. detached says that the script does not wait for its coordinator.
+func (c *Client) Began(detached bool) { c.send(message{Began: true, Detached: detached}) }
 
 // HasTasks says that a step has tasks on this worker.
 func (c *Client) HasTasks() { c.send(message{HasTasks: true}) }

@@ -3,9 +3,11 @@
 package monitor
 
 import (
+	"context"
 	"encoding/gob"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"slices"
@@ -21,6 +23,8 @@ const (
 	acceptPause = 100 * time.Millisecond
 	// holdTimeout keeps a task whose start hangs, as on a dead file server, from holding up the end of the others.
 	holdTimeout = 2 * time.Second
+	// detachedTimeout is how long a step may take to conclude after its mpirun has exited.
+	detachedTimeout = 5 * time.Second
 )
 
 // Server is the worker's end.
@@ -32,7 +36,9 @@ type Server struct {
 	outputs []streamID
 	// holds has a way to tell each client, which returns when the client has heard.
 	holds map[*net.UnixConn]func()
-	steps control.Steps
+	// detached has a channel for each coordinator that the script does not wait for, which closes when that has ended.
+	detached map[*net.UnixConn]chan struct{}
+	steps    control.Steps
 }
 
 // Listen serves for the rest of the program's life.
@@ -42,7 +48,7 @@ func Listen(dir contract.Dir, log io.Writer) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listening for steps: %w", err)
 	}
-	s := &Server{log: log, holds: map[*net.UnixConn]func(){}}
+	s := &Server{log: log, holds: map[*net.UnixConn]func(){}, detached: map[*net.UnixConn]chan struct{}{}}
 	go func() {
 		for {
 			if conn, err := listener.AcceptUnix(); err != nil {
@@ -79,8 +85,19 @@ func (s *Server) Hold() {
 	told.Wait()
 }
 
-// Steps says what the steps have done so far.
+// Steps says what the steps have done so far. It gives a detached one, which may just be ending, time to say why.
 func (s *Server) Steps() control.Steps {
+	s.mu.Lock()
+	detached := slices.Collect(maps.Values(s.detached))
+	s.mu.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), detachedTimeout)
+	defer cancel()
+	for _, ended := range detached {
+		select {
+		case <-ended:
+		case <-ctx.Done():
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.steps
@@ -88,7 +105,8 @@ func (s *Server) Steps() control.Steps {
 
 func (s *Server) serve(conn *net.UnixConn) {
 	defer conn.Close()
-	heard := make(chan struct{})
+	heard, ended := make(chan struct{}), make(chan struct{})
+	defer close(ended)
 	hear := sync.OnceFunc(func() { close(heard) })
 	defer hear()
 
@@ -115,8 +133,11 @@ func (s *Server) serve(conn *net.UnixConn) {
 		}
 		s.mu.Lock()
 		s.steps = m.applyTo(s.steps)
-		if err != nil {
+		if m.Detached {
+			s.detached[conn] = ended
+		} else if err != nil {
 			delete(s.holds, conn)
+			delete(s.detached, conn)
 		}
 		s.mu.Unlock()
 		if err != nil {

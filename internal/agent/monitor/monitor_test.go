@@ -60,7 +60,7 @@ func TestTheFirstFailureSinceAStepBeganCounts(t *testing.T) {
 	}{
 		{fails(0), "rank 0 on worker-0 exited with code 1, passed: false"},
 		{fails(1), "rank 0 on worker-0 exited with code 1, passed: false"},
-		{(*Client).Began, "rank 0 on worker-0 exited with code 1, passed: true"},
+		{func(c *Client) { c.Began(false) }, "rank 0 on worker-0 exited with code 1, passed: true"},
 		{fails(2), "rank 2 on worker-0 exited with code 1, passed: false"},
 	} {
 		if got := step(tt.tell); got != tt.want {

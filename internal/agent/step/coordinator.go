@@ -70,7 +70,7 @@ func (c *coordinator) run(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	defer worker.Close()
-	worker.Began()
+	worker.Began(c.purpose == forMPIRun && c.mpiexec == nil)
 
 	// The placeholders wait for their node runners, so that both can start at once.
 	signals := watchSignals()

@@ -95,15 +95,20 @@ func (m *mpiexec) ended() <-chan struct{} {
 	return m.done
 }
 
-// signal reaches its whole process group, as Intel's mpirun is a shell script around the real one.
+// signal leaves it to mpiexec to tell its daemons, which most signals would kill. Only SIGINT, as from the
+// keyboard, and SIGKILL reach its whole process group, since Intel's mpirun is a shell script around the real one.
 func (m *mpiexec) signal(sig syscall.Signal) {
 	if m == nil {
 		return
 	}
+	target := m.cmd.Process.Pid
+	if sig == syscall.SIGINT || sig == syscall.SIGKILL {
+		target = -target
+	}
 	select {
 	case <-m.done:
 	default:
-		_ = syscall.Kill(-m.cmd.Process.Pid, sig) // It may just have ended.
+		_ = syscall.Kill(target, sig) // It may just have ended.
 	}
 }
 

@@ -23,7 +23,7 @@ func RunMPIRun(ctx context.Context, job Job, name string, family mpi.Family, lau
 // agent. The placeholder of rank 0 has started this process.
 func adopt(ctx context.Context, job Job, name string) (int, error) {
 	c := newCoordinator(job, Spec{Streams: Streams{Input: "none"}}, forMPIRun)
-	c.name, c.mirrored, c.guarded = name, true, true
+	c.name, c.mirrored, c.guarded, c.outcome.tolerant = name, true, true, mpi.Tolerant(job.Env)
 	c.mpiBinds = true // Its line is not known, and may say that the ranks are not to be bound.
 	// That mpirun is the topmost of the MPI programs above the placeholder.
 	for _, ancestor := range process.Ancestors(os.Getppid()) {

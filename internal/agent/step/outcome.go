@@ -13,7 +13,7 @@ const (
 	// slowSettleDelay replaces settleDelay where the failed rank has only lost a peer, which may still be
 	// giving back its GPU.
 	slowSettleDelay = 3 * time.Second
-	// noticeDelay is how soon after a rank has left without MPI_Finalize Open MPI kills the others.
+	// noticeDelay is how soon after a rank has left without MPI_Finalize Open MPI kills the others, or they fail.
 	noticeDelay = 5 * time.Second
 )
 
@@ -92,6 +92,7 @@ func (o *outcome) conclude(purpose purpose, mpiexec int) (code int, cause *contr
 			cause = nil
 		}
 	case purpose == forTasks && o.ranThrough():
+		code = 0
 		for _, e := range o.ends {
 			code = max(code, e.Exit.Code) // as in Slurm
 		}
@@ -108,6 +109,9 @@ func (o *outcome) conclude(purpose purpose, mpiexec int) (code int, cause *contr
 
 // firstFailure returns the end that caused the others, or nil if no task is to blame.
 func (o *outcome) firstFailure() *taskEnd {
+	if o.succeeded() {
+		return nil
+	}
 	var failures, suspects []taskEnd
 	for _, e := range o.ends {
 		if e = o.blameForLeaving(e); e.Failed {
@@ -127,12 +131,14 @@ func (o *outcome) firstFailure() *taskEnd {
 // blameForLeaving makes a failure of a task that exited with 0, if the step has failed for want of it.
 func (o *outcome) blameForLeaving(e taskEnd) taskEnd {
 	// Only Open MPI knows whether its rank has called MPI_Finalize.
-	killedAfter := func(other taskEnd) bool { return other.By == byMPI && other.Time.Sub(e.Time).Abs() < noticeDelay }
+	missedBy := func(other taskEnd) bool {
+		return (other.By == byMPI || other.Blame == bystander) && other.Time.Sub(e.Time).Abs() < noticeDelay
+	}
 	switch {
-	case e.By != byItself || e.Failed || !o.world || o.tolerant || o.succeeded():
+	case e.By != byItself || e.Failed || !o.world || o.tolerant:
 	case e.NoInit:
 		e.Failed, e.Blame, e.Symptom = true, own, contract.NoInit
-	case e.NoFinalize || !e.Finalized && slices.ContainsFunc(o.ends, killedAfter):
+	case e.NoFinalize || !e.Finalized && slices.ContainsFunc(o.ends, missedBy):
 		e.Failed, e.Blame, e.Symptom = true, suspect, contract.NoFinalize
 	}
 	return e

@@ -91,6 +91,7 @@ func TestConclude(t *testing.T) {
 		"a rank that left before MPI_Init":     {forCommand, world.after(notMPI, cutOff), 0, "1: rank 0 0 NoInit"},
 		"or without MPI_Finalize":              {forCommand, world.after(unfinalized, failure(1, bystander)), 0, "1: rank 0 0 NoFinalize"},
 		"as Open MPI has noticed":              {forCommand, world.after(unknownEnd, killedByMPI), 1, "1: rank 0 0 NoFinalize"},
+		"or a peer has":                        {forCommand, world.after(unknownEnd, failure(14, bystander)), 14, "1: rank 0 0 NoFinalize"},
 		"all may leave it out together":        {forTasks, world.after(unfinalized, unfinalized), 1, "0"},
 		"and then one's code is not hidden":    {forCommand, world.after(unfinalized, failure(5, own)), 0, "5: rank 1 5"},
 		"a spawned process fails a command":    {forCommand, world.after(finished), 2, "2"},

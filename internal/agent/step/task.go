@@ -5,11 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -143,7 +139,10 @@ func (r *runner) execute(ctx context.Context, t *task, begun func()) {
 		command.Program, err = findProgram(t.argv[0], t.folder, bound.Env)
 	}
 	if err == nil {
-		command.Argv = t.argv
+		// Hydra, like a shell, takes a file without a #! line for a shell script.
+		if command.Argv = t.argv; r.Purpose == forMPIRun && lacksFormat(command.Program) {
+			command.Program, command.Argv = "/bin/sh", slices.Concat([]string{"sh", command.Program}, t.argv[1:])
+		}
 		t.end.Exit, err = r.processes.Run(ctx, command)
 	}
 	e := evidence{abortCode: calls.finish(&t.end), output: t.output.String(), stderr: t.stderr.String(), lastOutput: t.output.LastWrite()}
@@ -224,25 +223,3 @@ func (r *runner) attend(t *task) {
 }
 
 func (r *runner) signal(t *task, sig syscall.Signal) { r.processes.SignalOne(int(t.pid.Load()), sig) }
-
-// findProgram looks for a program in the PATH of env, and then in the task's folder, as srun and mpirun do.
-func findProgram(name, folder string, env []string) (string, error) {
-	folders := []string{""}
-	if !strings.Contains(name, "/") {
-		folders = append(filepath.SplitList(environ.Get(env, "PATH")), "")
-	}
-	var err error
-	for _, in := range folders {
-		path := filepath.Join(in, name)
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(folder, path)
-		}
-		if _, err = exec.LookPath(path); err == nil {
-			return path, nil
-		}
-	}
-	if len(folders) > 1 && errors.Is(err, os.ErrNotExist) {
-		err = &exec.Error{Name: name, Err: exec.ErrNotFound}
-	}
-	return "", err
-}
