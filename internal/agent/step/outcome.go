@@ -92,7 +92,6 @@ func (o *outcome) conclude(purpose purpose, mpiexec int) (code int, cause *contr
 			cause = nil
 		}
 	case purpose == forTasks && o.ranThrough():
-		code = 0
 		for _, e := range o.ends {
 			code = max(code, e.Exit.Code) // as in Slurm
 		}
