@@ -41,6 +41,7 @@ var exceptions = []exception{
 	{"docs/install.md", "resources:", "test/install/release_test.go"},
 	{"docs/install.md", "# values.yaml", "test/install/chart_test.go"},
 	{"docs/install.md", "# without the node plugin", "test/install/chart_test.go"},
+	{"docs/site-profile.md", "partitions:", "internal/batch/docs_test.go"},
 	{"docs/site-profile.md", "workspace:", "internal/batch/docs_test.go"},
 }
 

@@ -77,8 +77,8 @@ func Variables(r *request.Request, tasks int64) []request.Variable {
 
 // countsTasksByCores reports whether sbatch works out a number of tasks from what is said of a node's cores.
 func countsTasksByCores(r *request.Request) bool {
-	oneThread := isRepeated(r, "--threads-per-core") || slices.ContainsFunc(r.Repeated, isOneThreadHint)
-	return isRepeated(r, "--ntasks-per-core", "--ntasks-per-socket") || oneThread && r.Nodes.IsSet()
+	hinted := slices.ContainsFunc(r.Repeated, isOneThreadHint) && !isRepeated(r, "--ntasks-per-core")
+	return r.Nodes.IsSet() && (hinted || isRepeated(r, "--threads-per-core"))
 }
 
 func isOneThreadHint(v request.Given[request.Variable]) bool {
