@@ -66,3 +66,10 @@ func TestSrunPreparesItsTasksAndGivesUpWaiting(t *testing.T) {
 		for_file up; SLURM_EXIT_ERROR=9 srun -n1 --immediate true; echo "busy $?"; touch go; wait`,
 	).start().wantLines("said,a  0 <> 1", "failed 1 ", "echo task,task,echo task", "ran copy 7", "busy 9")
 }
+
+func TestSrunEndsTheTasksThatOutliveItsWait(t *testing.T) {
+	t.Parallel()
+	newBatchJob(t, contract.Slurm, `
+		srun --wait=1 sh -c '[ $SLURM_PROCID = 0 ] || exec sleep 600'; echo "code $?"`,
+	).start().wantLines("code 137", "mpigpu: srun: ending the other tasks, as the first ended 1s ago; --wait sets that limit")
+}

@@ -159,6 +159,9 @@ func (c *coordinator) follow(events <-chan event, signals <-chan os.Signal, star
 				cut.Reset(delay)
 			}
 		case <-cut.C:
+			if limit := c.spec.AfterFirstExit; limit > 0 && c.outcome.firstFailure() == nil {
+				log.Printf("ending the other tasks, as the first ended %s ago; --wait sets that limit", limit)
+			}
 			c.stop()
 		case <-mpiEnded:
 			// Tasks that it has not started never will be. The others have lost their placeholders, and are ending.

@@ -100,6 +100,8 @@ func (o *outcome) conclude(purpose purpose, mpiexec int) (code int, cause *contr
 		code = mpiexec // A process that the ranks spawned may have failed.
 	case o.signal != 0:
 		code = 128 + int(o.signal)
+	case cutByStep && o.afterFirstExit > 0:
+		code = killedCode // as in Slurm
 	default:
 		code = cmp.Or(mpiexec, 1)
 	}
