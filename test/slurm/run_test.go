@@ -72,7 +72,7 @@ func (c cluster) submit(t *testing.T, s script) answer {
 	jobs, ids := jobsOf(t, converted)
 	var codes []int
 	for _, job := range jobs {
-		codes = append(codes, c.runAttempt(t, job, secret).ExitCode())
+		codes = append(codes, c.runJob(t, job, secret))
 	}
 	return readAnswer(t, s, folder, codes, newNormaliser(folder, ids))
 }
@@ -101,6 +101,18 @@ func jobsOf(t *testing.T, converted batch.Result) ([]*v1alpha1.MPIGPUJob, map[in
 		ids[plan.IDOf(job)] = firstJobID + len(jobs)%indexes.Len()
 	}
 	return jobs, ids
+}
+
+// runJob returns the job's exit code. As the operator does, it follows a requeued attempt with another.
+func (c cluster) runJob(t *testing.T, job *v1alpha1.MPIGPUJob, exported *corev1.Secret) int {
+	t.Helper()
+	for job.Status.Attempt = 1; job.Status.Attempt <= 2; job.Status.Attempt++ {
+		if report := c.runAttempt(t, job, exported); report.Outcome == contract.Exited {
+			return report.ExitCode()
+		}
+	}
+	t.Fatal("The job was requeued twice, which no script asks for.")
+	return 0
 }
 
 // runAttempt runs the pods that the operator makes for a job, and returns the launcher's report.
@@ -141,7 +153,7 @@ func (c cluster) runAttempt(t *testing.T, job *v1alpha1.MPIGPUJob, exported *cor
 		}
 	}
 	report, _ := contract.ParseReport(readFile(t, launcher.File("report")))
-	if report.Outcome != contract.Exited {
+	if report.Outcome != contract.Exited && report.Outcome != contract.Requeued {
 		t.Fatalf("The script did not run to its end: %s. Its log:\n%s", report, launcher.Log(t))
 	}
 	return report
