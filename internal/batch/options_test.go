@@ -82,9 +82,12 @@ var optionExamples = examples{
 		spec:   twoNodes(`ranksPerNode: 2, gpusPerNode: 0, resources: {requests: {cpu: "4"}}`, `ranksPerNode: 1, gpusPerNode: 0, resources: {requests: {cpu: "2"}}`),
 	},
 
-	"whole nodes":           {header: "-p big --exclusive --gres=gpu:1 --ntasks-per-gpu=2", profile: partitions, spec: "gpusPerNode: 4, ranksPerNode: 2"},
-	"nodes of one user":     {header: "-p big --exclusive=user --gres=gpu:1", profile: partitions, spec: "gpusPerNode: 1", notes: []string{"only the GPUs that it asks for"}},
-	"whole nodes of a kind": {header: "-p big --exclusive --gres=gpu:slice:1", profile: partitions + "," + hardware, spec: "gpusPerNode: 1", notes: []string{"only the GPUs that it asks for"}},
+	"whole nodes":                      {header: "-p big --exclusive --gres=gpu:1 --ntasks-per-gpu=2", profile: partitions, spec: "gpusPerNode: 4, ranksPerNode: 2"},
+	"GPUs on request":                  {header: "-p shared", profile: onRequest, spec: "gpusPerNode: 0"},
+	"a total of GPUs on request":       {header: "-p shared -G 8", profile: onRequest, spec: "nodes: 2, gpusPerNode: 4"},
+	"whole nodes with GPUs on request": {header: "-p shared --exclusive", profile: onRequest, spec: "gpusPerNode: 4, ranksPerNode: 1"},
+	"nodes of one user":                {header: "-p big --exclusive=user --gres=gpu:1", profile: partitions, spec: "gpusPerNode: 1", notes: []string{"only the GPUs that it asks for"}},
+	"whole nodes of a kind":            {header: "-p big --exclusive --gres=gpu:slice:1", profile: partitions + "," + hardware, spec: "gpusPerNode: 1", notes: []string{"only the GPUs that it asks for"}},
 
 	"a missing letter":   {header: "--ntask-per-node=2", refusal: "write --ntasks-per-node if you mean that"},
 	"swapped letters":    {header: "--ndoes=2", refusal: "write --nodes"},

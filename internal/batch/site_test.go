@@ -8,7 +8,8 @@ const (
 	partitions = `image: base, defaultPartition: cpu, partitions: {
 		cpu: {gpusPerNode: 0, coresPerNode: 8, walltime: 2h},
 		big: {image: cuda, gpusPerNode: 4, gpuModels: [A100], queue: research, nodeSelector: {pool: big}, tolerations: [{key: big, operator: Exists}]}}`
-	hardware = `gpuTypes: {h100: {gpuModels: [H100]}, slice: {gpuResource: nvidia.com/mig-1g.5gb}},
+	onRequest = `image: base, partitions: {shared: {gpusPerNode: 4, gpusOnRequest: true}}`
+	hardware  = `gpuTypes: {h100: {gpuModels: [H100]}, slice: {gpuResource: nvidia.com/mig-1g.5gb}},
 		constraints: {fast: {nodeSelector: {net: ib}}, Qlist=ee: {nodeSelector: {owner: ee}}}`
 	modules = `modules: {
 		cuda: {image: cuda, env: [{name: CUDA, value: any}]},

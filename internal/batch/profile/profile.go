@@ -65,6 +65,8 @@ type Partition struct {
 
 	// GPUsPerNode is what a job gets that asks for none.
 	GPUsPerNode *int32 `json:"gpusPerNode,omitempty"`
+	// GPUsOnRequest gives such a job none instead, as Slurm does by default, unless it asks for whole nodes.
+	GPUsOnRequest bool `json:"gpusOnRequest,omitempty"`
 	// CoresPerNode decides how many nodes a job needs that gives only its number of ranks.
 	CoresPerNode int32 `json:"coresPerNode,omitempty"`
 	// Walltime is for jobs that give none.

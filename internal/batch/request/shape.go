@@ -12,6 +12,8 @@ type Site struct {
 	// GPUs and Cores are those of a node. KnowsGPUs tells a node with none from no knowledge.
 	GPUs, Cores int64
 	KnowsGPUs   bool
+	// GPUsOnRequest gives a job that asks for no GPU none of them.
+	GPUsOnRequest bool
 	// Manifest gives a node one GPU and each GPU one rank, as a manifest does. Schedulers give
 	// a node no GPU and one rank.
 	Manifest bool
@@ -157,6 +159,7 @@ func (r *Request) countGPUs(s *Shape, site Site) error {
 		case inChunks:
 		case r.TasksPerGPU.IsSet() && w.Ranks > 0:
 			w.GPUs = divideUp(w.Ranks, r.TasksPerGPU.Value)
+		case site.GPUsOnRequest:
 		case site.KnowsGPUs:
 			w.GPUs = site.GPUs
 		case site.Manifest:
@@ -175,9 +178,10 @@ func (r *Request) countGPUs(s *Shape, site Site) error {
 }
 
 // takeAllGPUs comes after the ranks, CPUs and memory, which follow the GPUs that were asked for.
-func (*Request) takeAllGPUs(s *Shape, site Site) error {
+func (r *Request) takeAllGPUs(s *Shape, site Site) error {
+	asked := cmp.Or(r.GPUsPerNode, r.GPUsPerTask, r.GPUs).IsSet()
 	for w := range s.all {
-		if site.WholeNodes && w.GPUs > 0 {
+		if site.WholeNodes && (w.GPUs > 0 || !asked) {
 			w.GPUs = max(w.GPUs, site.GPUs)
 		}
 	}
