@@ -10,8 +10,6 @@ import (
 const (
 	combinationCount = 200
 	combinationSeed  = 1
-	// gpusOfNode is as in slurm.conf.
-	gpusOfNode = 4
 )
 
 // combinations returns scripts with a header and two steps. Their options are drawn so that they mostly
@@ -20,11 +18,16 @@ func combinations() []script {
 	var scripts []script
 	for i := range uint64(combinationCount) {
 		c := combination{Rand: rand.New(rand.NewPCG(combinationSeed, i))}
-		text := "#!/bin/bash\n#SBATCH " + strings.Join(c.header(), " ") + "\n./show script\n"
+		header := c.header()
+		text, node := "#!/bin/bash\n#SBATCH "+strings.Join(header, " ")+"\n", c.node(header)
+		if node != usualNode {
+			text += fmt.Sprintf("# It is written for nodes of %d CPUs and %d GPUs.\n", node.cpus, node.gpus)
+		}
+		text += "./show script\n"
 		for _, name := range []string{"first", "second"} {
 			text += c.step(name) + "\necho \"exit $?\"\n"
 		}
-		scripts = append(scripts, script{fmt.Sprintf("combination-%03d", i), text})
+		scripts = append(scripts, script{fmt.Sprintf("combination-%03d", i), text, node})
 	}
 	return scripts
 }
@@ -34,6 +37,25 @@ type combination struct {
 	*rand.Rand
 
 	nodes, tasksPerNode, cpusPerTask, gpusPerNode int
+	// splitsTasks and splitsGPUs say that the header gives only the total of those.
+	splitsTasks, splitsGPUs bool
+}
+
+// node returns nodes that the job fills, if its header leaves it to Slurm how to split a total among them. Slurm
+// then goes by what is free, so that on larger nodes it fills the first, whereas mpigpu always splits evenly.
+// Written scripts show that difference. Here it would cover any other, in the steps that follow.
+func (c *combination) node(header []string) nodeSize {
+	size := usualNode
+	if c.nodes == 1 || slices.Contains(header, "--exclusive") {
+		return size
+	}
+	if c.splitsTasks {
+		size.cpus = c.tasksPerNode * c.cpusPerTask
+	}
+	if c.splitsGPUs {
+		size.gpus = c.gpusPerNode
+	}
+	return size
 }
 
 func (c *combination) oneIn(n int) bool { return c.IntN(n) == 0 }
@@ -54,7 +76,7 @@ func (c *combination) header() []string {
 	case 0, 1:
 		c.tasksPerNode, countsTasks = 1, false
 	case 2:
-		options = append(options, total)
+		options, c.splitsTasks = append(options, total), true
 	case 3:
 		options = []string{total, perNode}
 	case 4:
@@ -86,16 +108,17 @@ func (c *combination) header() []string {
 }
 
 func (c *combination) headerGPUs(countsTasks bool) []string {
-	c.gpusPerNode = c.upTo(gpusOfNode)
+	c.gpusPerNode = c.upTo(usualNode.gpus)
 	switch form := c.IntN(9); {
 	case form < 2:
 		return []string{option("--gres=gpu:", c.gpusPerNode)}
 	case form < 4:
 		return []string{option("--gpus-per-node=", c.gpusPerNode)}
 	case form == 4:
+		c.splitsGPUs = true
 		return []string{option(c.oneOf("-G", "--gpus="), c.nodes*c.gpusPerNode)}
 	case form < 7 && countsTasks:
-		each := c.upTo(gpusOfNode / c.tasksPerNode)
+		each := c.upTo(usualNode.gpus / c.tasksPerNode)
 		c.gpusPerNode = each * c.tasksPerNode
 		return []string{option("--gpus-per-task=", each)}
 	case form < 7:

@@ -21,22 +21,19 @@ var leftOut = map[string]string{
 	"SLURM_SRUN_COMM_PORT":                 "It is a port for Slurm's own protocol, on which mpigpu's srun does not listen.",
 	"SLURM_STEP_LAUNCHER_PORT":             "It is the same port.",
 	"SLURMD_TRES_BIND":                     "It is how srun tells slurmd of --gpu-bind. No manual has it.",
+	"SLURM_TASK_PID":                       "mpigpu does not set it. That would take a second exec for each task, whose shell has the same number in $$.",
 	"SLURM_TMPDIR":                         "Many centres set it, as mpigpu does. Slurm itself does not.",
 }
 
 func isLeftOut(name string) bool { return leftOut[name] != "" }
 
-var (
-	number  = regexp.MustCompile(`^[1-9]\d*$`)
-	address = regexp.MustCompile(`^\d+(\.\d+){3}$`)
-)
+var address = regexp.MustCompile(`^\d+(\.\d+){3}$`)
 
 // varying are the variables whose values cannot be the same. They must still be set, and be of the right form.
 var varying = map[string]struct {
 	form    *regexp.Regexp
 	standIn string
 }{
-	"SLURM_TASK_PID":           {number, "<pid>"},
 	"SLURM_SRUN_COMM_HOST":     {address, "<address>"},
 	"SLURM_LAUNCH_NODE_IPADDR": {address, "<address>"},
 	"SLURM_SUBMIT_HOST":        {regexp.MustCompile(`^(login|worker-0)$`), "<host>"},

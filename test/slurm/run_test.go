@@ -6,11 +6,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
@@ -30,20 +32,39 @@ const patience = 2 * time.Minute
 
 // cluster runs jobs as the operator would, but with processes for pods.
 type cluster struct {
-	agent   string
+	agent string
+	// path is the PATH of the image.
+	path    string
 	profile profile.Profile
 }
 
 func newCluster(t *testing.T) cluster {
 	t.Helper()
-	c := cluster{agent: filepath.Join(t.TempDir(), "agent")}
+	c := cluster{agent: filepath.Join(t.TempDir(), "agent"), path: absolute(t, "testdata/image") + ":/usr/bin:/bin"}
 	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", c.agent, "../../cmd/agent").CombinedOutput(); err != nil {
 		t.Fatalf("building the agent: %v: %s", err, out)
+	}
+	if !*withMPI {
+		c.path = absolute(t, "testdata/image") + ":" + programsWithoutMPI(t)
 	}
 	var err error
 	c.profile, err = profile.Read(strings.NewReader(readFile(t, "testdata/profile.yaml")))
 	check(t, err)
 	return c
+}
+
+// programsWithoutMPI returns a folder with the programs that the scripts need. They are copies, since the
+// agent would follow a link, and find the machine's mpiexec beside its target.
+func programsWithoutMPI(t *testing.T) string {
+	t.Helper()
+	const programs = "awk bash cat chmod clear echo env grep head ls mkdir nproc paste printf pwd seq sh sleep sort tee touch true uniq wc xargs"
+	folder := t.TempDir()
+	for name := range strings.FieldsSeq(programs) {
+		path, err := exec.LookPath(name)
+		check(t, err)
+		check(t, exec.Command("cp", path, folder).Run())
+	}
+	return folder
 }
 
 // submit does what `kubectl mpigpu submit --wait` does, on a claim that all nodes share.
@@ -65,9 +86,6 @@ func (c cluster) submit(t *testing.T, s script) answer {
 	for _, note := range converted.Notes {
 		t.Log("note:", note)
 	}
-	if !*withMPI {
-		converted.Spec().MPI.Launcher = v1alpha1.LauncherNone
-	}
 	secret := converted.TakeSecret("-env")
 	jobs, ids := jobsOf(t, converted)
 	var codes []int
@@ -80,13 +98,13 @@ func (c cluster) submit(t *testing.T, s script) answer {
 // jobsOf returns the job, or an array's tasks, and the IDs that Slurm would give them.
 func jobsOf(t *testing.T, converted batch.Result) ([]*v1alpha1.MPIGPUJob, map[int64]int) {
 	t.Helper()
-	labels := map[string]string{v1alpha1.LabelUser: submitter}
+	ofUser := map[string]string{v1alpha1.LabelUser: submitter}
 	if job := converted.Job; job != nil {
-		job.UID, job.Labels = "job", labels
+		job.UID, job.Labels = "job", ofUser
 		return []*v1alpha1.MPIGPUJob{job}, map[int64]int{plan.IDOf(job): firstJobID}
 	}
 	whole := converted.Array
-	whole.UID, whole.Labels = "array", labels
+	whole.UID, whole.Labels = "array", ofUser
 	indexes, err := array.ParseIndexes(whole.Spec.Indexes)
 	check(t, err)
 	var jobs []*v1alpha1.MPIGPUJob
@@ -106,6 +124,10 @@ func jobsOf(t *testing.T, converted batch.Result) ([]*v1alpha1.MPIGPUJob, map[in
 // runJob returns the job's exit code. As the operator does, it follows a requeued attempt with another.
 func (c cluster) runJob(t *testing.T, job *v1alpha1.MPIGPUJob, exported *corev1.Secret) int {
 	t.Helper()
+	if job.Spec.Placement.Exclusive {
+		// Such a worker counts its machine's CPUs. This stands in for those that the machine lacks.
+		job.Annotations = labels.Merge(job.Annotations, labels.Set{v1alpha1.AnnotationCPUs: strconv.Itoa(usualNode.cpus)})
+	}
 	for job.Status.Attempt = 1; job.Status.Attempt <= 2; job.Status.Attempt++ {
 		if report := c.runAttempt(t, job, exported); report.Outcome == contract.Exited {
 			return report.ExitCode()
@@ -132,7 +154,7 @@ func (c cluster) runAttempt(t *testing.T, job *v1alpha1.MPIGPUJob, exported *cor
 	temp, records := t.TempDir(), t.TempDir()
 	for _, spec := range objects.Pods[1:] {
 		worker, container := agentpod.New(t, c.agent, files), spec.Spec.Containers[0]
-		worker.Env = []string{"PATH=" + absolute(t, "testdata/image") + ":/usr/bin:/bin", "HOME=" + t.TempDir(), "TMPDIR=" + temp, "POD_HOSTNAME=" + spec.Spec.Hostname}
+		worker.Env = []string{"PATH=" + c.path, "HOME=" + t.TempDir(), "TMPDIR=" + temp, "POD_HOSTNAME=" + spec.Spec.Hostname}
 		for _, v := range container.Env {
 			worker.Env = environ.With(worker.Env, v.Name, valueInPod(v, exported))
 		}

@@ -2,6 +2,7 @@ package slurm_test
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -47,6 +48,7 @@ func underSlurm(t *testing.T, s script) answer {
 	submit = append(submit, absolute(t, "testdata/submit.sh"), s.file())
 	cmd := exec.Command(absolute(t, "with-slurm.sh"), slices.Concat([]string{*slurmFolder}, submit, scriptArgs)...)
 	var stderr strings.Builder
+	cmd.Env = append(os.Environ(), fmt.Sprint("NODE_CPUS=", s.node.cpus), fmt.Sprint("NODE_GPUS=", s.node.gpus))
 	cmd.Dir, cmd.Stderr = folder, &stderr
 	out, err := cmd.Output()
 	if err != nil {

@@ -33,7 +33,15 @@ func TestMain(m *testing.M) {
 }
 
 // script is one case.
-type script struct{ name, text string }
+type script struct {
+	name, text string
+	// node is the size of Slurm's nodes.
+	node nodeSize
+}
+
+type nodeSize struct{ cpus, gpus int }
+
+var usualNode = nodeSize{cpus: 64, gpus: 4}
 
 func (s script) file() string { return s.name + ".sh" }
 
@@ -44,7 +52,7 @@ func allScripts(t *testing.T) []script {
 	check(t, err)
 	var scripts []script
 	for _, file := range files {
-		scripts = append(scripts, script{strings.TrimSuffix(filepath.Base(file), ".sh"), readFile(t, file)})
+		scripts = append(scripts, script{strings.TrimSuffix(filepath.Base(file), ".sh"), readFile(t, file), usualNode})
 	}
 	return append(scripts, combinations()...)
 }

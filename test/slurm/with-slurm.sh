@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a command on the login node of a Slurm cluster that has the nodes worker-0 and worker-1.
 #
-#   with-slurm.sh FOLDER COMMAND...
+#   [NODE_CPUS=64] [NODE_GPUS=4] with-slurm.sh FOLDER COMMAND...
 #
 # FOLDER holds Debian's packages, unpacked. The cluster has its own network, mounts and processes, so
 # it changes nothing on the machine, several can run at once, and all of it ends with the command.
@@ -10,18 +10,21 @@ set -euo pipefail
 if (($$ != 1)); then
   exec unshare --net --uts --mount --propagation slave --pid --fork --kill-child --mount-proc "$0" "$@"
 fi
-packages=$1
+packages=$1 cpus=${NODE_CPUS:-64} gpus=${NODE_GPUS:-4}
 shift
 
 mount -t tmpfs -o mode=755 tmpfs /run
-mkdir -p /run/{munge,slurm/{state,worker-0,worker-1},etc/slurm,usr/sbin,gpus}
+mkdir -p /run/{munge,slurm/{state,worker-0,worker-1},etc/slurm,usr/{bin,sbin},gpus}
 cp "$(dirname "$0")/slurm.conf" /run/etc/slurm/
-echo 'Name=gpu Type=a100 File=/run/gpus/nvidia[0-3] Flags=nvidia_gpu_env' >/run/etc/slurm/gres.conf
+echo "NodeName=worker-[0-1] Sockets=1 CoresPerSocket=$cpus RealMemory=256000 Gres=gpu:a100:$gpus Feature=a100" >/run/etc/slurm/nodes.conf
+echo "Name=gpu Type=a100 File=/run/gpus/nvidia[0-$((gpus - 1))] Flags=nvidia_gpu_env" >/run/etc/slurm/gres.conf
 printf '%s\n' '127.0.0.1 localhost' '10.0.0.1 login' '10.0.0.10 worker-0' '10.0.0.11 worker-1' >/run/etc/hosts
 # Slurm wants a device file for each GPU. These are copies of /dev/null.
-for gpu in 0 1 2 3; do mknod "/run/gpus/nvidia$gpu" c 1 3; done
+for ((gpu = 0; gpu < gpus; gpu++)); do mknod "/run/gpus/nvidia$gpu" c 1 3; done
 # Slurm finds its plugins where Debian would install them, and its daemons go by their own names.
 for daemon in slurmctld slurmd slurmstepd; do ln -s "$daemon-wlm" "/run/usr/sbin/$daemon"; done
+# Most centres run Red Hat or SUSE, where sh is bash.
+ln -s bash /run/usr/bin/sh
 mount -t overlay -o "lowerdir=/run/usr:$packages/usr:/usr" overlay /usr
 mount -t overlay -o lowerdir=/run/etc:/etc overlay /etc
 

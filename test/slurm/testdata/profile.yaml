@@ -2,7 +2,7 @@
 image: example/solver:1
 defaultPartition: gpu
 partitions:
-  gpu: {coresPerNode: 64}
+  gpu: {coresPerNode: 64, gpusPerNode: 4, gpusOnRequest: true}
 gpuTypes:
   a100: {}
 constraints:
