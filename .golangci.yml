@@ -57,7 +57,7 @@ linters:
           - {pkg: mpigpu.dev/mpigpu/internal/resources, desc: "data goes from plan through diagnose and lifecycle to resources"}
           - {pkg: mpigpu.dev/mpigpu/internal/array, desc: arrays are built on jobs}
         pure:
-          files: ["${config-path}/internal/{plan,hardware,room,queue,diagnose,lifecycle,resources,mpi,array,ordering,notify,delivery,hostlist,manager/workspace}/*.go", "!$test"]
+          files: ["${config-path}/internal/{plan,hardware,room,queue,diagnose,lifecycle,resources,mpi,array,ordering,notify,delivery,hostlist,manager/workspace,job/limitrange,job/yamlfile}/*.go", "!$test"]
           deny:
           - {pkg: os$, desc: pure packages do no I/O}
           - {pkg: os/exec, desc: pure packages do no I/O}

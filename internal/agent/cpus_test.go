@@ -74,6 +74,7 @@ func TestAScriptsThreadsAndCores(t *testing.T) {
 		"#!/bin/bash",
 		`sh -c "$1" shell`,
 		`srun sh -c "$1" task`,
+		`srun -n1 sh -c "$1" lone`,
 		`srun --cpu-bind=none sh -c "$1" free`,
 		// The first step runs until the second has.
 		`srun -n1 --exact sh -c "$1; touch left; until [ -e right ]; do sleep 0.05; done" left &`,
@@ -89,13 +90,13 @@ func TestAScriptsThreadsAndCores(t *testing.T) {
 	j.start().launcher.end(contract.Exited, 0)
 
 	threads, cpus := map[string]string{}, map[string]string{}
-	for _, label := range []string{"shell0", "task0", "task1", "free0", "left0", "right0"} {
+	for _, label := range []string{"shell0", "task0", "task1", "lone0", "free0", "left0", "right0"} {
 		threads[label], cpus[label] = j.shown(label)
 	}
-	if got, want := fmt.Sprint(threads), "map[free0:1 left0:1 right0:1 shell0:2 task0:1 task1:1]"; got != want {
+	if got, want := fmt.Sprint(threads), "map[free0:1 left0:1 lone0:2 right0:1 shell0:2 task0:1 task1:1]"; got != want {
 		t.Errorf("the threads are %s, want %s", got, want)
 	}
-	if cpus["task0"] == cpus["task1"] || cpus["left0"] == cpus["right0"] || cpus["free0"] != cpus["shell0"] {
+	if cpus["task0"] == cpus["task1"] || cpus["left0"] == cpus["right0"] || cpus["free0"] != cpus["shell0"] || cpus["lone0"] != cpus["shell0"] {
 		t.Errorf("the CPUs are %v", cpus)
 	}
 }

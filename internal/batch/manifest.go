@@ -44,9 +44,12 @@ func isManifest(text string) bool {
 	if at == nil || directiveLine.MatchString(text[:at[0]]) {
 		return false
 	}
-	// A script may write a manifest with a here-document. One that gives a job to kubectl was copied from a manual.
+	// A script may have a manifest in a here-document or in quotes. One that gives a job to kubectl was copied from a manual.
 	before := text[:at[0]]
-	return !strings.Contains(before, "<<") || job != nil && strings.Contains(before, "kubectl")
+	if job == nil {
+		return !strings.Contains(before, "<<") && !strings.ContainsAny(before, `'"`)
+	}
+	return !strings.Contains(before, "<<") || strings.Contains(before, "kubectl")
 }
 
 func (c *conversion) fromMPIJob(text string) (Result, error) {
@@ -79,7 +82,7 @@ func (c *conversion) fromMPIJob(text string) (Result, error) {
 
 // explainManifest says why a file that does not start as YAML was read as YAML.
 func explainManifest(text string, err error) error {
-	if strings.Contains(text, "<<") && !startsAsYAML.MatchString(text) {
+	if strings.Contains(err.Error(), "not valid YAML") && !startsAsYAML.MatchString(text) && !fencedScript.MatchString(text) {
 		return fmt.Errorf("%w. The file has a manifest in it; keep only that, or start the file with #!/bin/bash if it is a script", err)
 	}
 	return err

@@ -65,6 +65,7 @@ func TestAScriptMayHoldAManifest(t *testing.T) {
 	for _, text := range []string{
 		"#!/bin/sh\n" + job, "#SBATCH -N 1\n" + job, "#PBS -N a\n" + job,
 		"cat >settings.yaml <<EOF\napiVersion: example.org/v1\nkind: Solver\nEOF\n./solve\n",
+		"echo '{\n\"apiVersion\": \"v1\"}' >settings.json\n",
 		"# kind: MPIJob, as it was\ngrep 'apiVersion: v1' *.yaml\n",
 	} {
 		if result, err := batch.Convert(strings.NewReader(text), batch.Options{}); err != nil || !strings.Contains(result.Spec().Script, text) {

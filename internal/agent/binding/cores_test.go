@@ -1,6 +1,7 @@
 package binding
 
 import (
+	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -87,17 +88,18 @@ func TestCores(t *testing.T) {
 	}
 }
 
+func numbers(first, count int) (all []int) {
+	for i := range count {
+		all = append(all, first+i)
+	}
+	return all
+}
+
 // The header has --exclusive --ntasks-per-node=8 --cpus-per-task=4, so the job has all 256 CPUs, and its steps reserve few.
 func TestStepsOfAWholeNodeAreNearTheirGPUs(t *testing.T) {
 	h := dgx
 	h.slots = 8
 	m := h.machine(exclusive, &contract.Batch{Dialect: contract.Slurm, CPUs: []int{32}})
-	numbers := func(first, count int) (all []int) {
-		for i := range count {
-			all = append(all, first+i)
-		}
-		return all
-	}
 	const want = "48-51 32-35 16-19 0-3 112-115 96-99 80-83 64-67"
 	if got := each(bindAll(m, Request{LocalTasks: 8, CPUsPerTask: 4, StepCPUs: numbers(0, 32), WorkerCPUs: 256}, ""), cpusOf); got != want {
 		t.Errorf("one step: got %s, want %s", got, want)
@@ -151,6 +153,11 @@ func TestMalformedBindings(t *testing.T) {
 
 // Whatever the machine and the step, tasks that are bound unasked never share a CPU, and each has as many as its threads.
 func TestTasksHaveTheirOwnCPUs(t *testing.T) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "200", "rapid.nofailfile": "true"} {
+		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
+			_ = f.Value.Set(value)
+		}
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		h := rapid.SampledFrom([]host{xeon, cloud, orin, sandbox, dgx}).Draw(t, "host")
 		if rapid.Bool().Draw(t, "confined") {
@@ -160,31 +167,34 @@ func TestTasksHaveTheirOwnCPUs(t *testing.T) {
 		h.slots = rapid.IntRange(1, reserved).Draw(t, "slots")
 		m := h.machine(exclusive, &contract.Batch{Dialect: contract.Slurm, CPUs: []int{rapid.IntRange(1, reserved).Draw(t, "the header's CPUs")}})
 		split := rapid.IntRange(1, reserved).Draw(t, "the first step's")
-		taken := map[int]bool{}
-		for _, part := range [][2]int{{0, split}, {split, reserved}} {
-			if part[0] == part[1] {
-				continue
-			}
-			r := Request{WorkerCPUs: reserved, CPUsPerTask: rapid.IntRange(0, 5).Draw(t, "CPUs per task")}
-			for i := part[0]; i < part[1]; i++ {
-				r.StepCPUs = append(r.StepCPUs, i)
-			}
-			r.LocalTasks = rapid.IntRange(1, min(len(r.StepCPUs), 20)).Draw(t, "tasks")
-			for _, b := range bindAll(m, r, "") {
-				cpus := b.CPUs
-				if len(cpus) == 0 {
-					cpus = h.allowed
-				}
-				if threads := userThreads(b.Env); threads < 1 || threads > len(cpus) {
-					t.Fatalf("%d threads on the CPUs %v", threads, cpus)
-				}
-				for _, id := range cpus {
-					if taken[id] || !slices.Contains(h.allowed, id) {
-						t.Fatalf("CPU %d is given twice, or is not the worker's", id)
-					}
-					taken[id] = true
-				}
+		free := slices.Clone(h.allowed)
+		for _, own := range [][]int{numbers(0, split), numbers(split, reserved-split)} {
+			if len(own) > 0 {
+				r := Request{StepCPUs: own, WorkerCPUs: reserved, CPUsPerTask: rapid.IntRange(0, 5).Draw(t, "CPUs per task")}
+				r.LocalTasks = rapid.IntRange(1, min(len(own), 20)).Draw(t, "tasks")
+				free = takeCPUs(t, free, h.allowed, bindAll(m, r, ""))
 			}
 		}
 	})
+}
+
+// takeCPUs returns those that are still free after these tasks. One that is not bound takes all.
+func takeCPUs(t *rapid.T, free, all []int, tasks []Binding) []int {
+	for _, b := range tasks {
+		cpus := b.CPUs
+		if len(cpus) == 0 {
+			cpus = all
+		}
+		if threads := userThreads(b.Env); threads < 1 || threads > len(cpus) {
+			t.Fatalf("%d threads on the CPUs %v", threads, cpus)
+		}
+		for _, id := range cpus {
+			i := slices.Index(free, id)
+			if i < 0 {
+				t.Fatalf("CPU %d is given twice, or is not the worker's", id)
+			}
+			free = slices.Delete(free, i, i+1)
+		}
+	}
+	return free
 }

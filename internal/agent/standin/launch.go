@@ -39,6 +39,8 @@ type launch struct {
 	TimeLimit, AfterFirstExit, Patience time.Duration
 	// Binding has what the user asked of every task's binding.
 	Binding binding.Request
+	// AllCPUs lets the tasks use all of the job's CPUs on their workers, and not only those that they reserve.
+	AllCPUs bool
 	// ReportGPUs says which GPUs each task gets.
 	ReportGPUs bool
 	// Unset names variables that the tasks do not get.
@@ -112,6 +114,9 @@ func (l launch) tasks(plan contract.Plan, lease *slots.Lease) (tasks []step.Task
 		bound := part.Binding
 		bound.LocalTasks, bound.CPUsPerTask = share.Tasks, part.CPUsPerTask
 		bound.StepCPUs, bound.WorkerCPUs = share.CPUs, batchenv.CPUs(plan, share.Worker)
+		if part.AllCPUs {
+			bound.StepCPUs = nil
+		}
 		if needed := share.Tasks * max(part.CPUsPerTask, 1); part.CountsCPUs && !part.Overlap && needed > bound.WorkerCPUs && node == 0 {
 			// Slurm would refuse, but scripts from centres that allocate whole nodes count on CPUs that they never asked for.
 			log.Printf("warning: the tasks on %s want %d CPUs and share the job's %d; ask for more in the header, or give --overcommit",

@@ -157,7 +157,7 @@ func parseSrun(args []string, s surroundings) (srunCall, error) {
 
 func (p *srunPart) launch(argv []string, oneOfSeveral bool) launch {
 	p.readRequest(oneOfSeveral)
-	l := launch{Request: p.Request, Argv: argv, Variables: p.variables(), ReportGPUs: p.reportsGPUs, Binding: p.binding}
+	l := launch{Request: p.Request, Argv: argv, Variables: p.variables(), ReportGPUs: p.reportsGPUs, Binding: p.binding, AllCPUs: p.allCPUs}
 	if prolog := p.text("task-prolog"); prolog != "" {
 		l.Wrapper = []string{"/bin/sh", "-c", withTaskProlog, prolog}
 	}

@@ -22,6 +22,7 @@ type srunPart struct {
 
 	notes   []string
 	binding binding.Request
+	allCPUs bool
 	// methods and packing are the two halves of SLURM_DISTRIBUTION.
 	methods, packing string
 	// exact says that the part has only the CPUs that its tasks ask for.
@@ -49,6 +50,8 @@ func (p *srunPart) readRequest(oneOfSeveral bool) {
 	if p.CountsCPUs && p.Exclusive && p.Tasks+p.PerNode > 0 && p.CPUsPerTask+p.CPUsPerGPU == 0 {
 		p.CPUsPerTask = 1 // In a manifest, such a task takes a whole slot.
 	}
+	// Slurm gives a step that is not exact all of the job's CPUs, so a lone threaded task can fill its node.
+	p.allCPUs = p.CountsCPUs && !p.exact && p.CPUsPerTask == 0 && !oneOfSeveral
 	if p.has("cpu-bind") {
 		var err error
 		if p.binding.CPUBind, err = binding.ParseCPUBind(p.text("cpu-bind")); err != nil {

@@ -35,6 +35,23 @@ func podsOf(t *testing.T, namespace, fields string, ranges ...corev1.LimitRange)
 	return objects.Pods
 }
 
+// wantAdmitted also checks that the API server has given no pod more GPUs than the job asks for.
+func wantAdmitted(t *testing.T, c client.Client, pods []*corev1.Pod, workersGPUs int64) {
+	t.Helper()
+	for _, pod := range pods {
+		if err := c.Create(t.Context(), pod, client.DryRunAll); err != nil {
+			t.Error(err)
+		}
+		want := workersGPUs
+		if pod.Labels[v1alpha1.LabelRole] != v1alpha1.RoleWorker {
+			want = 0
+		}
+		if got := hardware.Requests(pod)[plan.DefaultGPUResource]; got.Value() != want {
+			t.Errorf("%s takes %s GPUs, want %d", pod.Name, &got, want)
+		}
+	}
+}
+
 func TestTheAPIServerAdmitsOurPods(t *testing.T) {
 	env, c, err := testenv.Start()
 	if err != nil {
@@ -46,23 +63,8 @@ func TestTheAPIServerAdmitsOurPods(t *testing.T) {
 	for name, limits := range fixture.LimitRanges {
 		t.Run(name, func(t *testing.T) {
 			limitRange := testenv.Limit(t, c, limits)
-			for _, job := range []struct {
-				fields string
-				gpus   int64
-			}{{"gpusPerNode: 1, " + stagesOut, 1}, {"gpusPerNode: 0, workspace: {claimName: shared}", 0}} {
-				for _, pod := range podsOf(t, limitRange.Namespace, job.fields, limitRange) {
-					if err := c.Create(t.Context(), pod, client.DryRunAll); err != nil {
-						t.Error(err)
-					}
-					want := job.gpus
-					if pod.Labels[v1alpha1.LabelRole] != v1alpha1.RoleWorker {
-						want = 0
-					}
-					if got := hardware.Requests(pod)[plan.DefaultGPUResource]; got.Value() != want {
-						t.Errorf("%s takes %s GPUs, want %d", pod.Name, &got, want)
-					}
-				}
-			}
+			wantAdmitted(t, c, podsOf(t, limitRange.Namespace, "gpusPerNode: 1, "+stagesOut, limitRange), 1)
+			wantAdmitted(t, c, podsOf(t, limitRange.Namespace, "gpusPerNode: 0, workspace: {claimName: shared}", limitRange), 0)
 		})
 	}
 

@@ -25,11 +25,12 @@ func read(text string) (s sample, err error) {
 }
 
 func doubling(levels int) string {
-	text := "patch:\n  a0: &a0 [x]\n"
+	var text strings.Builder
+	text.WriteString("patch:\n  a0: &a0 [x]\n")
 	for i := range levels {
-		text += fmt.Sprintf("  a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		fmt.Fprintf(&text, "  a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
-	return text
+	return text.String()
 }
 
 func TestLimits(t *testing.T) {

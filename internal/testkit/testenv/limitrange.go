@@ -10,18 +10,18 @@ import (
 )
 
 // Limit makes a namespace with a LimitRange whose limits are given in YAML. It returns that as the API server has it.
-func Limit(t testing.TB, c client.Client, limits string) corev1.LimitRange {
-	t.Helper()
+func Limit(tb testing.TB, c client.Client, limits string) corev1.LimitRange {
+	tb.Helper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "limited-"}}
-	if err := c.Create(t.Context(), namespace); err != nil {
-		t.Fatal(err)
+	if err := c.Create(tb.Context(), namespace); err != nil {
+		tb.Fatal(err)
 	}
 	limitRange := corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Name: "limits", Namespace: namespace.Name}}
 	if err := yaml.UnmarshalStrict([]byte(limits), &limitRange.Spec.Limits); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
-	if err := c.Create(t.Context(), &limitRange); err != nil {
-		t.Fatal(err)
+	if err := c.Create(tb.Context(), &limitRange); err != nil {
+		tb.Fatal(err)
 	}
 	return limitRange
 }
