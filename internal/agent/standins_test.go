@@ -54,7 +54,7 @@ func TestSrunReturnsFailures(t *testing.T) {
 		srun -K sh -c '[ $SLURM_PROCID = 2 ] && exit 4; exec sleep 600'; echo "cause $?"
 		srun -n1 ./missing; echo "missing $?"
 		srun -N3 true; echo "refused $?"`,
-	).start().wantLines("highest 5", "cause 4", "mpigpu: srun: task 2 on worker-1 exited with code 4", "missing 127", "refused 1")
+	).start().wantLines("highest 5", "cause 4", "mpigpu: srun: task 2 on worker-1 exited with code 4", "missing 2", "refused 1")
 }
 
 func TestSignalsToSrunReachItsTasks(t *testing.T) {

@@ -38,6 +38,8 @@ type conversion struct {
 	isScript bool
 	// tasks is the number of ranks in all.
 	tasks int64
+	// site is what the partition gives the job.
+	site request.Site
 	// modules are those that the script loads.
 	modules []module
 	// setsThreads says that some worker has the threadVariables.

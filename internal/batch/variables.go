@@ -40,6 +40,9 @@ func (c *conversion) setVariables() error {
 			c.setVariable(v.Name, v.Value)
 		}
 		c.setVariable(contract.EnvSbatch, "1")
+		if gpus, matters := c.gpusOfSteps(); matters {
+			c.setVariable(contract.EnvSbatchGPUs, number(gpus))
+		}
 	case v1alpha1.DialectPBS:
 		known("PBS_QUEUE", c.Partition.Value)
 		known("PBS_O_QUEUE", c.Partition.Value)
@@ -102,3 +105,12 @@ func (c *conversion) userSets(name string) bool {
 }
 
 func number(n int64) string { return strconv.FormatInt(n, 10) }
+
+// gpusOfSteps is the value of contract.EnvSbatchGPUs. The other GPU options have variables of Slurm's.
+func (c *conversion) gpusOfSteps() (gpus int64, matters bool) {
+	if c.GPUsPerNode.By.Option == "--gres" {
+		return c.GPUsPerNode.Value.Count, c.GPUsPerNode.Value.Count > 0 && (c.site.WholeNodes || c.TasksPerGPU.IsSet())
+	}
+	asked := c.GPUsPerNode.IsSet() || c.GPUsPerTask.IsSet() || c.GPUs.IsSet() || c.TasksPerGPU.IsSet()
+	return 0, !asked && c.site.WholeNodes && c.site.GPUsOnRequest
+}

@@ -28,12 +28,13 @@ func (c *conversion) setWorkers() error {
 	spec := &c.job.Spec
 	partition := c.partition()
 	wholeNodes := partition.GPUsPerNode != nil && c.takesWholeNodes()
-	shape, err := c.Shape(request.Site{
+	c.site = request.Site{
 		GPUs: int64(ptr.Deref(partition.GPUsPerNode, 0)), KnowsGPUs: partition.GPUsPerNode != nil, GPUsOnRequest: partition.GPUsOnRequest,
 		Cores:          int64(partition.CoresPerNode),
 		Manifest:       !c.isScript && !c.Chunks.IsSet(),
 		CPUForEachTask: c.isScript && c.ForSubmit, RanksFromCPUs: c.Profile.RanksFromNCPUs, WholeNodes: wholeNodes,
-	})
+	}
+	shape, err := c.Shape(c.site)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,10 @@ const MPIJobDir = "/etc/mpi"
 // its directives set, and the agent adds none that Slurm sets only on request.
 const EnvSbatch = "MPIGPU_SBATCH"
 
+// EnvSbatchGPUs is the number of GPUs on each node that a step gets which asks for none. Slurm keeps a job's --gres
+// for that in no variable. It is set only where the number matters: with --ntasks-per-gpu, and on whole nodes.
+const EnvSbatchGPUs = "MPIGPU_SBATCH_GPUS"
+
 // Batch is what a script is told of its job.
 type Batch struct {
 	Dialect Dialect `json:"dialect"`

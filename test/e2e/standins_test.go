@@ -61,7 +61,7 @@ var _ = Describe("In a batch script,", func() {
 				  kill -KILL $!
 				  while srun --mpi=none --ntasks-per-node=1 sh -c 'cat /proc/[0-9]*/comm' 2>/dev/null | grep -E 'mpicheck|mpigpu-rank' >/dev/null; do sleep 0.3; done
 				  srun -n2 mpicheck | world afterwards`).output(ctx)).To(
-				haveLines("aborted 7", "crashed 139", "early 6", "missing 127", "clean <on> 3", "afterwards 0 1 = 3"))
+				haveLines("aborted 7", "crashed 139", "early 6", "missing 2", "clean <on> 3", "afterwards 0 1 = 3"))
 		})
 
 		It("the mpirun of "+m.name+" keeps to the slots of a worker that has more cores", coreIf(m == everyMPI[1]), func(ctx context.Context) {

@@ -163,6 +163,8 @@ func (p *srunPart) launch(argv []string, oneOfSeveral bool) launch {
 	}
 	if p.NoGPUs {
 		l.Unset = []string{"SLURM_GPUS_ON_NODE", "SLURM_STEP_GPUS"}
+	} else if p.unaskedGPUs {
+		l.Unset = []string{"SLURM_GPUS_ON_NODE", "SLURM_STEP_GPUS", "CUDA_VISIBLE_DEVICES"}
 	}
 	return l
 }

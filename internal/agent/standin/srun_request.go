@@ -11,6 +11,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/agent/batchenv"
 	"mpigpu.dev/mpigpu/internal/agent/binding"
 	"mpigpu.dev/mpigpu/internal/agent/slots"
+	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/environ"
 )
 
@@ -27,6 +28,8 @@ type srunPart struct {
 	methods, packing string
 	// exact says that the part has only the CPUs that its tasks ask for.
 	exact, reportsGPUs bool
+	// unaskedGPUs says that the job has GPUs only because it has whole nodes. Slurm tells its steps nothing of those.
+	unaskedGPUs bool
 }
 
 // readRequest fills in the Request. A part that is one of several takes no more nodes than it needs.
@@ -47,8 +50,13 @@ func (p *srunPart) readRequest(oneOfSeveral bool) {
 	ofJob := p.source("cpus-per-task") == "SLURM_CPUS_PER_TASK" || p.inherited("cpus-per-gpu")
 	p.exact = p.Exclusive || p.CPUsPerTask+p.CPUsPerGPU > 0 && !ofJob
 	p.CountsCPUs = batchenv.FromSbatch(p.Env)
-	if p.CountsCPUs && p.Exclusive && p.Tasks+p.PerNode > 0 && p.CPUsPerTask+p.CPUsPerGPU == 0 {
-		p.CPUsPerTask = 1 // In a manifest, such a task takes a whole slot.
+	if p.CountsCPUs && p.Exclusive && p.CPUsPerTask+p.CPUsPerGPU == 0 {
+		if p.Tasks+p.PerNode+p.TasksPerGPU+p.GPUsPerTask == 0 {
+			p.Tasks = p.Nodes // Slurm's default is a task on each node.
+		}
+		if p.Tasks+p.PerNode > 0 {
+			p.CPUsPerTask = 1 // In a manifest, such a task takes a whole slot.
+		}
 	}
 	// Slurm gives a step that is not exact all of the job's CPUs, so a lone threaded task can fill its node.
 	p.allCPUs = p.CountsCPUs && !p.exact && p.CPUsPerTask == 0 && !oneOfSeveral
@@ -211,6 +219,9 @@ func (p *srunPart) readGPUs() {
 		p.SharesGPUs = p.SharesGPUs && (p.inherited(name) || name == "gpus-per-task")
 	}
 	p.TasksPerGPU = p.number("ntasks-per-gpu", 1)
+	if ofJob, err := strconv.Atoi(environ.Get(p.Env, contract.EnvSbatchGPUs)); err == nil && !p.NoGPUs && p.GPUs+p.GPUsPerNode+p.GPUsPerTask == 0 {
+		p.GPUsPerNode, p.unaskedGPUs = max(ofJob, 0), ofJob == 0 && p.TasksPerGPU == 0
+	}
 	for _, other := range []string{"gpus-per-task", "ntasks-per-node"} {
 		if p.has("ntasks-per-gpu") && p.has(other) {
 			p.failf("%s and %s cannot be used together", p.source("ntasks-per-gpu"), p.source(other))
@@ -236,7 +247,7 @@ func (p *srunPart) readGPUBinding() {
 		err  error
 	)
 	text, p.reportsGPUs = strings.CutPrefix(strings.ToLower(p.text("gpu-bind")), "verbose,")
-	p.binding.ClosestGPUs = text == "closest"
+	p.binding.ClosestGPUs, p.unaskedGPUs = text == "closest", false
 	if p.BindGPUs, err = slots.ParseGPUBinding(text); err != nil {
 		p.failf("%s: %w", p.source("gpu-bind"), err)
 	}

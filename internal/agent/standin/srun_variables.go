@@ -111,7 +111,7 @@ func (p *srunPart) variables() func(placedTask) batchenv.Vars {
 		if p.exact {
 			v.Number(len(share.CPUs), "SLURM_CPUS_ON_NODE")
 		}
-		if gpus := share.StepGPUs; len(gpus) > 0 {
+		if gpus := share.StepGPUs; len(gpus) > 0 && !p.unaskedGPUs {
 			v.Number(len(gpus), "SLURM_GPUS_ON_NODE")
 			if share.GPUs != nil {
 				gpus = share.GPUs[t.Local]

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -149,6 +150,9 @@ func (r *runner) execute(ctx context.Context, t *task, begun func()) {
 	if err != nil {
 		fmt.Fprintf(command.Stderr, "mpigpu: %s: %v\n", r.job.Plan.Host(r.job.Worker.Index), err)
 		t.end = cannotRun(t.end, err)
+		if batch := r.job.Plan.Batch; r.Purpose == forTasks && batch != nil && batch.Dialect == contract.Slurm {
+			t.end.Exit.Code = errorNumber(err) // as in Slurm
+		}
 		return
 	}
 	if t.end.Exit.Code != 0 {
@@ -167,6 +171,19 @@ func cannotRun(end taskEnd, err error) taskEnd {
 		end.Outcome = contract.ForeignProgram
 	}
 	return end
+}
+
+// errorNumber is the errno with which execve would fail.
+func errorNumber(err error) int {
+	number := syscall.ENOEXEC
+	switch {
+	case errors.As(err, &number):
+	case process.CodeOf(err) == process.NotFound:
+		number = syscall.ENOENT
+	case errors.Is(err, fs.ErrPermission):
+		number = syscall.EACCES
+	}
+	return int(number)
 }
 
 // connectOutput gives a task's command its streams. The function that it returns passes on what they hold back.
