@@ -125,7 +125,7 @@ func judge(name string, slurms, ours answer, listings []listing) (result verdict
 	return result, nil
 }
 
-// differences has a line for each line or variable that differs. With the first answer, it gives the second.
+// differences has a line for each line or variable that differs.
 func differences(a, b answer) (lines []string) {
 	texts := func(of answer) (texts []string) {
 		for _, e := range of.entries {

@@ -2,6 +2,7 @@ package slurm_test
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -44,6 +45,8 @@ func newCluster(t *testing.T) cluster {
 	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", c.agent, "../../cmd/agent").CombinedOutput(); err != nil {
 		t.Fatalf("building the agent: %v: %s", err, out)
 	}
+	// Go reuses a test's result unless something that the test has read has changed. It cannot see what the compiler reads.
+	check(t, filepath.WalkDir("../../internal", func(_ string, _ fs.DirEntry, err error) error { return err }))
 	if !*withMPI {
 		c.path = absolute(t, "testdata/image") + ":" + programsWithoutMPI(t)
 	}

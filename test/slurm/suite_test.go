@@ -6,8 +6,14 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"mpigpu.dev/mpigpu/internal/agent/process"
 )
 
 var (
@@ -29,7 +35,24 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
 	}
+	syscall.Umask(0o022) // Tasks report it.
+	if runtime.NumCPU() > usualNode.cpus {
+		panic(restartOnCPUs(usualNode.cpus))
+	}
 	os.Exit(m.Run())
+}
+
+// restartOnCPUs runs the tests anew on fewer CPUs, since an exclusive job counts all that it has. It returns only an error.
+func restartOnCPUs(count int) error {
+	runtime.LockOSThread()
+	var set unix.CPUSet
+	for _, cpu := range process.OwnCPUs()[:count] {
+		set.Set(cpu)
+	}
+	if err := unix.SchedSetaffinity(0, &set); err != nil {
+		return err
+	}
+	return syscall.Exec("/proc/self/exe", os.Args, os.Environ())
 }
 
 // script is one case.

@@ -236,8 +236,8 @@ func (p placer) nodesWanted(nodes []*node) int {
 // count returns the number of tasks for each of the chosen.
 func (p placer) count(chosen []*node) ([]int, error) {
 	if p.Tasks > 0 {
-		// Slurm raises the number of tasks until each GPU that was asked for has its own.
-		p.Tasks = max(p.Tasks, p.TasksPerGPU*p.GPUsPerNode*len(chosen))
+		// Slurm raises the number of tasks to what the GPUs of one node need.
+		p.Tasks = max(p.Tasks, p.TasksPerGPU*p.GPUsPerNode)
 	}
 	full := column(chosen, func(n *node) int { return cmp.Or(p.PerNode, n.capacity()) })
 	rooms := column(chosen, func(n *node) int { return min(n.room(), cmp.Or(p.PerNode, n.room())) })

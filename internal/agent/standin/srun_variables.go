@@ -104,7 +104,7 @@ func (p *srunPart) variables() func(placedTask) batchenv.Vars {
 			})
 		}
 		method := "block"
-		if t.Lease.Tasks() <= len(t.Lease.Shares) {
+		if cmp.Or(p.Tasks, t.Lease.Tasks()) <= len(t.Lease.Shares) {
 			method = "cyclic" // The two are the same then, and Slurm gives its default this name.
 		}
 		v.Text(strings.TrimSuffix(cmp.Or(p.methods, method)+","+p.packing, ","), "SLURM_DISTRIBUTION")
