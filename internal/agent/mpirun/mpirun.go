@@ -12,6 +12,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/agent/step"
 	"mpigpu.dev/mpigpu/internal/agent/wrapper"
 	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/environ"
 	"mpigpu.dev/mpigpu/internal/mpi"
 )
 
@@ -35,7 +36,12 @@ func Run(ctx context.Context, dir contract.Dir, name string, args []string) (int
 	if path != launcher.Path { // The script has changed its MPI, or calls it by another name.
 		launcher = probe.AskWith(ctx, job.Env).Launcher(path)
 	}
-	launch := mpi.PrepareScript(mpi.Job{Dir: dir, Plan: job.Plan}, probe.Caller(launcher, job.Env, job.Worker.Changed(job.Env)), args)
+	from := probe.Caller(launcher, job.Env, job.Worker.Changed(job.Env))
+	// They are kept only for a line on which the placeholder cannot be put.
+	for _, hook := range mpi.PlaceholderHooks(dir.Placeholder()) {
+		from.Env = environ.WithDefaults(from.Env, environ.Var(hook))
+	}
+	launch := mpi.PrepareScript(mpi.Job{Dir: dir, Plan: job.Plan}, from, args)
 	for _, note := range launch.Notes {
 		log.Print(note)
 	}

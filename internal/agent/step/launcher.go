@@ -69,7 +69,7 @@ func (c *coordinator) mpiFolder() string { return filepath.Join(c.job.Dir.Steps(
 // prepareMPIExec has a launcher, called by this name, start a placeholder for each task on that task's worker.
 // spawns says that the program is known to start further processes.
 func (c *coordinator) prepareMPIExec(name string, launcher mpi.Launcher, spawns bool) error {
-	part := mpi.Job{Dir: c.job.Dir, Plan: c.job.Plan, Step: c.mpiFolder(), Spawns: spawns}
+	part := mpi.Job{Dir: c.job.Dir, Plan: c.job.Plan, Step: c.mpiFolder(), Worker: c.job.Worker.Index, Spawns: spawns}
 	for _, t := range c.spec.Tasks {
 		part.Order = append(part.Order, t.Worker)
 	}

@@ -9,6 +9,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/agent/batchenv"
 	"mpigpu.dev/mpigpu/internal/agent/binding"
 	"mpigpu.dev/mpigpu/internal/agent/caller"
+	"mpigpu.dev/mpigpu/internal/agent/probe"
 	"mpigpu.dev/mpigpu/internal/environ"
 	"mpigpu.dev/mpigpu/internal/mpi"
 )
@@ -19,7 +20,7 @@ const envWorld = "MPIGPU_WORLD_VARIABLES"
 // planned returns a task as the coordinator has assigned it.
 func (r *runner) planned(assigned assignedTask) *task {
 	t := &task{
-		place: mpi.Place{Rank: assigned.Rank, Size: r.Size, LocalRank: assigned.Binding.Local},
+		place: mpi.Place{Rank: assigned.Rank, Size: r.Size, LocalRank: assigned.Binding.Local, LocalSize: assigned.Binding.LocalTasks},
 		argv:  assigned.Argv, env: assigned.Env.Apply(r.env), folder: r.Folder, request: assigned.Binding,
 	}
 	t.readsInput = readsInput(r.Input, t.place.Rank)
@@ -98,7 +99,7 @@ func (r *runner) environment(t *task) []string {
 	place.Number(t.place.Size, "MPIGPU_SIZE")
 	place.Number(t.place.LocalRank, "MPIGPU_LOCAL_RANK")
 
-	env := t.env
+	env := mpi.Yield(probe.Caller(r.job.Worker.Launcher, t.env, r.job.Worker.Changed(t.env)))
 	if r.Purpose == forCommand { // The job's own variables win.
 		place.Number(t.place.Rank, "RANK")
 		place.Number(t.place.Size, "WORLD_SIZE")
