@@ -116,6 +116,7 @@ func TestPrepareScript(t *testing.T) {
 		{openMPI5, false, "", "a", "--output :raw ^ a"},
 		{openMPI5, false, "", "--tag-output a", "--tag-output ^ a"},
 		{openMPI5, false, "", "--version", "--version"},
+		{openMPI4, false, "", "a -mca b c", "^ /bin/sh -c exec 'a' '-mca' 'b' 'c'"},
 		{openMPI4, false, "", "-n 2 java Solver", "-n 2 java Solver"},
 		{mpich5, false, "A B", "-n 1 a : -envall b", "-envlist A,B -n 1 ^ a : -envall ^ b"},
 		{mpich5, false, "", "a -genvall", "-envnone ^ a -genvall"},
@@ -168,8 +169,9 @@ func FuzzCommandLine(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		args := strings.Split(text, " ")
-		for _, launcher := range []Launcher{openMPI4, mpich5, intelMPI} {
-			if line, _ := ParseCommandLine(launcher.Family(), args); !slices.Equal(line.Args(nil), args) {
+		for _, launcher := range []Launcher{openMPI4, openMPI5, mpich5, intelMPI} {
+			line, _ := ParseCommandLine(launcher.Family(), args)
+			if line.syntax.rewrites = nil; !slices.Equal(line.Args(nil), args) {
 				t.Errorf("%s: %q became %q", launcher, args, line.Args(nil))
 			}
 			PrepareScript(Job{Plan: contract.Plan{Batch: &contract.Batch{Dialect: contract.PBS}}}, Caller{Launcher: launcher}, args)

@@ -35,7 +35,7 @@ func TestPrepareStepPlacesEachRank(t *testing.T) {
 		{openMPI4, Job{Plan: script, Worker: 1}, "0, 0, 1, 1, 2, 2", "-n 6 --map-by seq"},
 		{openMPI4, Job{Plan: command}, "0, 1, 1, 0", "-n 2 --map-by seq"},
 		{openMPI4, Job{Plan: mapped}, "0 slots=1, 1 slots=1", "-n 2 --map-by node"},
-		{openMPI5, Job{Plan: command}, "0 slots=2, 1 slots=2", "-n 2 --map-by node --rank-by slot"},
+		{openMPI5, Job{Plan: command}, "0, 1, 1, 0", "-n 2 --map-by seq"},
 		{openMPI5, Job{Plan: script, Order: []int{1}}, "1 slots=2", "-n 1"},
 		{openMPI5, Job{Plan: script, Order: []int{0}, Spawns: true}, "0 slots=2, 1 slots=2, 2 slots=2", "-n 1"},
 		{openMPI5, Job{Plan: script, Order: []int{0, 1, 0, 1}}, "0, 1, 0, 1", "-n 4 --map-by seq"},
@@ -132,5 +132,32 @@ func TestPlace(t *testing.T) {
 		if got, told := family.Place(func(name string) string { return env[name] }); !told || got != (Place{Rank: 3, Size: 4, LocalRank: 1, LocalSize: 2, World: world}) {
 			t.Errorf("%s: got %+v, %t", family.Name(), got, told)
 		}
+	}
+}
+
+func TestWrongLauncher(t *testing.T) {
+	// The first four are what Open MPI, Intel MPI and MPICH print with the guards set.
+	for output, want := range map[string]bool{
+		"Framework: bfrops\nComponent: mpigpu-wrong-launcher\n":                                               true,
+		"[unset]: unable to decode hostport from mpigpu-wrong-launcher\n":                                     true,
+		"check_MPIR_CVAR_PMI_VERSION(167):  Runtime environment uses unsupported PMI version PMIx. Aborting.": true,
+		"pmi1_init(14)........: PMI_Init returned -1\n":                                                       true,
+		"Framework: pml\nComponent: ucx\n":                                                                    false,
+		"PMI_PORT=mpigpu-wrong-launcher\n":                                                                    false,
+	} {
+		if got := WrongLauncher(output); got != want {
+			t.Errorf("WrongLauncher(%q) = %t", output, got)
+		}
+	}
+}
+
+func TestOpenMPI5OversubscribesOnlyWhereItMust(t *testing.T) {
+	const policy = "PRTE_MCA_rmaps_default_mapping_policy"
+	job := Job{Plan: contract.Plan{Ranks: []int{2, 2}, Batch: &contract.Batch{Dialect: contract.PBS}}}
+	for line, want := range map[string]string{
+		"a": "", "-n 2 a : -n 2 b": "", "-n 9 --map-by Socket:PE=2 a": "", "-n 9 --nooversubscribe a": "",
+		"-n 3 a : -np 2 b": "=slot:oversubscribe", "--ppn 3 a": "=slot:oversubscribe",
+	} {
+		wantVariables(t, line, PrepareScript(job, Caller{Launcher: openMPI5}, strings.Fields(line)).Env, policy+want)
 	}
 }

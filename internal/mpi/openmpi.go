@@ -37,8 +37,8 @@ type openMPILayout struct {
 	options  []string
 }
 
-// layOut takes the plainest policy that gives the job's order. inTurn allows that of dealing ranks to the workers in turn.
-func (openMPI) layOut(job Job, inTurn bool) openMPILayout {
+// layOut places the ranks line by line, unless filling one worker after the other gives the job's order.
+func (openMPI) layOut(job Job) openMPILayout {
 	order := job.order()
 	if job.userLine(OpenMPI5{}).has(mappingOptions...) ||
 		slices.ContainsFunc(job.Plan.MPIArgs, func(word string) bool { return strings.HasPrefix(word, "rmaps") }) {
@@ -46,16 +46,9 @@ func (openMPI) layOut(job Job, inTurn bool) openMPILayout {
 		return openMPILayout{hostfile: formatShares(job.Plan, openMPILine, runsOf(order))}
 	}
 	slots := slices.Concat(order, job.free())
-	shares := sharesOf(slots)
 	// Open MPI may start with its own worker, wherever that stands in the file.
-	if slices.Index(slots, job.Worker) <= 0 {
-		hostfile := formatShares(job.Plan, openMPILine, shares)
-		if inBlocks(runsOf(slots)) {
-			return openMPILayout{hostfile: hostfile}
-		}
-		if inTurn && slices.Equal(runsOf(order), dealInTurn(shares, len(order))) {
-			return openMPILayout{hostfile, []string{"--map-by", "node", "--rank-by", "slot"}}
-		}
+	if runs := runsOf(slots); inBlocks(runs) && slices.Index(slots, job.Worker) <= 0 {
+		return openMPILayout{hostfile: formatShares(job.Plan, openMPILine, runs)}
 	}
 	var lines strings.Builder
 	for _, worker := range slots {
@@ -64,17 +57,7 @@ func (openMPI) layOut(job Job, inTurn bool) openMPILayout {
 	return openMPILayout{lines.String(), []string{"--map-by", "seq"}}
 }
 
-// dealInTurn returns how many ranks each worker gets if they take one each in turn, as far as their slots go.
-func dealInTurn(shares []share, ranks int) []share {
-	dealt := make([]share, len(shares))
-	for i := 0; ranks > 0; i = (i + 1) % len(shares) {
-		if dealt[i].slots < shares[i].slots {
-			dealt[i] = share{shares[i].worker, dealt[i].slots + 1}
-			ranks--
-		}
-	}
-	return slices.DeleteFunc(dealt, func(s share) bool { return s.slots == 0 })
-}
+func (f openMPI) hostfileText(job Job) string { return f.layOut(job).hostfile }
 
 // env takes the names of the variables that pick the daemons' interfaces. mpirun hands its
 // own values to every worker, so they list the interfaces of all.

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"mpigpu.dev/mpigpu/internal/environ"
@@ -41,25 +42,33 @@ func (OpenMPI5) BatchEnv() []Var {
 	}
 }
 
-// Args implements Family. It deals ranks in turn where that gives the order, as it does for every command: in 5.0.11,
-// MPI_Comm_spawn can crash mpirun or a daemon if the ranks were placed line by line.
+// Args implements Family.
 func (f OpenMPI5) Args(job Job) []string {
-	return append([]string{"--hostfile", job.hostfile(f), "-n", job.ranks()}, f.layOut(job, true).options...)
+	return append([]string{"--hostfile", job.hostfile(f), "-n", job.ranks()}, f.layOut(job).options...)
 }
-
-func (f OpenMPI5) hostfileText(job Job) string { return f.layOut(job, true).hostfile }
 
 func (f OpenMPI5) adaptScript(l *Launch, job Job, _ []string) {
 	// By default it holds output back until a line ends, which a progress bar never does.
 	if len(l.Programs[0].Argv)+len(l.unparsed) > 0 && !l.has(outputOptions...) {
 		l.prepend("--output", ":raw")
 	}
-	if job.Plan.HasStandIns() && f.mayOversubscribe(l.CommandLine) {
+	if job.Plan.HasStandIns() && f.mayExceedSlots(l.CommandLine, job) && f.mayOversubscribe(l.CommandLine) {
 		l.Env = environ.WithDefaults(l.Env, environ.Var{Name: "PRTE_MCA_rmaps_default_mapping_policy", Value: "slot:oversubscribe"})
 	}
 }
 
 var outputOptions = strings.Fields("output output-directory output-filename tag-output timestamp-output xml merge-stderr-to-stdout")
+
+// mayExceedSlots reports whether the line may ask a worker for more ranks than it has slots. No other line is let
+// oversubscribe, since a second program, or a spawned one, would then crowd onto the first worker.
+func (OpenMPI5) mayExceedSlots(line CommandLine, job Job) bool {
+	ranks := 0
+	for _, o := range line.find("n", "np", "c") {
+		n, _ := strconv.ParseInt(o.value(), 10, 32) // mpirun will complain of what is no number.
+		ranks += int(n)
+	}
+	return ranks > job.Plan.TotalRanks() || line.direct || line.has(mappingOptions...)
+}
 
 // mayOversubscribe reports whether this mpirun can be let start more ranks than there are slots. Where it maps by a
 // part of the machine, as it does by default, that would put all ranks on the first host, however few they are.

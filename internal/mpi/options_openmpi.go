@@ -30,7 +30,7 @@ var openMPIDirect = strings.Fields(`h help V version path s preload-binary xterm
 // syntax also has the options that Open MPI 2 and 3 had.
 func (f OpenMPI4) syntax() syntax {
 	return syntax{
-		family: f.Name(), endMark: true, input: "stdin", appFile: "app", splitLine: splitOpenMPILine,
+		family: f.Name(), endMark: true, input: "stdin", appFile: "app", splitLine: splitOpenMPILine, rewrites: isMCAOption,
 		direct: slices.Concat(openMPIDirect, strings.Fields("debug debugger tv index-argv-by-rank")),
 		options: openMPIOptions().
 			with(noValue, `bind-to-socket d debug-devel display-diffable-map display-topo do-not-resolve dvm
@@ -55,9 +55,13 @@ func (f OpenMPI5) syntax() syntax {
 	}
 }
 
+// isMCAOption reports whether a word is --mca or one of its like. Open MPI 4 obeys those even among a program's arguments.
+func isMCAOption(word string) bool {
+	return strings.HasPrefix(word, "-") && slices.Contains(mcaOptions, strings.TrimLeft(word, "-"))
+}
+
 // rewrittenByPRRTE reports whether Open MPI 5's mpirun takes this word for its own wherever it stands. A
 // program that is given --map-by gets --mapby, and one that is given --mca may get --prtemca.
 func rewrittenByPRRTE(word string) bool {
-	name := strings.TrimLeft(word, "-")
-	return name != word && (slices.Contains(mcaOptions, name) || slices.Contains([]string{"map-by", "rank-by", "bind-to", "runtime-options"}, name))
+	return isMCAOption(word) || slices.Contains([]string{"--map-by", "--rank-by", "--bind-to", "--runtime-options"}, word)
 }

@@ -47,7 +47,7 @@ type syntax struct {
 	splitLine func(line string) []string
 	// direct are the options that start nothing, or act on the program's own file or process.
 	direct []string
-	// rewrites, if set, reports whether mpirun would change this argument of a program.
+	// rewrites, if set, reports whether mpirun would change or obey this argument of a program.
 	rewrites func(word string) bool
 }
 
@@ -113,7 +113,7 @@ func (s syntax) lookUp(written string) (name string, known bool) {
 	return matches[0], true
 }
 
-// protect hides a program's arguments in one word for the shell, if mpirun would change any of them.
+// protect hides a program's arguments in one word for the shell, if mpirun would change or obey any of them.
 func (s syntax) protect(argv []string) []string {
 	if s.rewrites == nil || !slices.ContainsFunc(argv, s.rewrites) {
 		return argv

@@ -145,7 +145,7 @@ func readParameters(caller Caller, file string, parameters map[string]string) {
 			parameters[strings.TrimSpace(name)] = strings.TrimSpace(value)
 		}
 		for i, word := range words {
-			if slices.Contains(mcaOptions, strings.TrimLeft(word, "-")) && i+2 < len(words) {
+			if isMCAOption(word) && i+2 < len(words) {
 				parameters[words[i+1]] = words[i+2]
 			}
 		}

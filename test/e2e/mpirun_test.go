@@ -34,15 +34,15 @@ var _ = Describe("What is asked of", func() {
 		})
 
 		It(m.name+" on mpirun's line holds for several programs, and for a file of them", func(ctx context.Context) {
-			Expect(submit(ctx, batchBody(m, "PBS")+`
+			Expect(submit(ctx, "resources: {requests: {cpu: 10m}, limits: {cpu: 2}}\n"+batchBody(m, "PBS")+`
 				  cd /tmp; file=-configfile; mpirun --version | grep -q 'Open MPI' && file=--app
 				  mpirun -n 1 echo first --map-by x --mca plm y : -n 1 echo second -d 3 | sort | xargs
 				  printf -- '-n 3 mpicheck\n-n 2 mpicheck\n' >programs; mpirun $file programs | world file
-				  mpiexec -n 2 --ppn 1 --depth 3 sh -c 'echo $PALS_RANKID:$OMP_NUM_THREADS' | sort | xargs echo depth
+				  mpiexec -n 2 --ppn 1 --depth 1 sh -c 'echo $PALS_RANKID:$OMP_NUM_THREADS' | sort | xargs echo depth
 				  aprun -n 2 -N 1 mpicheck | world aprun
 				  mpirun -n 1 sh -c 'printf "step\r"; until [ -e seen ]; do sleep 0.1; done' | { head -c 4; touch seen; echo " was seen"; cat >/dev/null; }
 				  mpirun --strange mpicheck || echo refused`).output(ctx)).To(And(
-				haveLines("first --map-by x --mca plm y second -d 3", "file 0 0 0 1 1 = 15", "depth 0:3 1:3", "aprun 0 1 = 3", "step was seen", "refused"),
+				haveLines("first --map-by x --mca plm y second -d 3", "file 0 0 0 1 1 = 15", "depth 0:1 1:1", "aprun 0 1 = 3", "step was seen", "refused"),
 				ContainSubstring(`"--strange" is not a known option`)))
 		})
 
@@ -57,6 +57,22 @@ var _ = Describe("What is asked of", func() {
 				"cyclic 0 1 0 1 0 = 15", "plane 0 0 1 1 0 = 15", "arbitrary 1 0 0 1 1 = 15", "from afar 0 0 0 1 1 = 15"))
 		})
 
+		It(m.name+" by a Cray script gives each rank its node and its local rank", Serial, func(ctx context.Context) {
+			Expect(strings.Fields(runSample(ctx, m, "pbs-aprun.sh"))).To(ConsistOf("worker-0", "worker-0", "worker-1", "worker-1"))
+			Expect(runSample(ctx, m, "pbs-local-rank.sh")).To(haveLines("worker-0 0 0", "worker-0 1 1", "worker-1 0 0", "worker-1 1 1"))
+		})
+	}
+
+	// Open MPI 5.0.11 overruns a buffer in mpirun whenever spawned processes connect across workers, and then crashes now and then.
+	It("openmpi5 by MPI_Comm_spawn fills the free slots of one worker", func(ctx context.Context) {
+		const spec, sum = "ranksPerNode: 4\nimage: localhost/test-openmpi5:dev\n", "sum over 4 ranks is 10"
+		Expect(submit(ctx, spec+"ranks: 2\ncommand: [mpicheck, --spawn, '2']").output(ctx)).To(haveLines(sum))
+		Expect(submit(ctx, spec+`batch: {dialect: Slurm}
+script: for launcher in srun mpirun; do $launcher -n 1 mpicheck --spawn 3 | grep sum | xargs echo $launcher; done`).output(ctx)).To(
+			haveLines("srun "+sum, "mpirun "+sum))
+	})
+
+	for _, m := range []mpiImage{openMPI4, everyMPI[2], intelMPI} {
 		It(m.name+" by MPI_Comm_spawn fills the free slots of a command", func(ctx context.Context) {
 			log := submit(ctx, m.spec()+"nodes: 2\nranksPerNode: 2\nranks: 2\ncommand: [mpicheck, --spawn, '2']").output(ctx)
 			Expect(log).To(haveLines("rank 0 of 4 on worker-0", "rank 1 of 4 on worker-1", "sum over 4 ranks is 10"))
@@ -75,11 +91,6 @@ var _ = Describe("What is asked of", func() {
 				  mpirun -np 1 /tmp/wrapper --spawn 2 | grep -E '^(worker|sum)' | sort | xargs echo mpirun
 				  srun -n 1 mpicheck --spawn 2 | grep -E '^(rank 2|sum)' | sort | xargs echo srun`).output(ctx)).To(haveLines(
 				"mpirun sum over 3 ranks is 6 worker-0 <7> worker-0 <7> worker-1 <>", "srun rank 2 of 3 on worker-1 sum over 3 ranks is 6"))
-		})
-
-		It(m.name+" by a Cray script gives each rank its node and its local rank", Serial, func(ctx context.Context) {
-			Expect(strings.Fields(runSample(ctx, m, "pbs-aprun.sh"))).To(ConsistOf("worker-0", "worker-0", "worker-1", "worker-1"))
-			Expect(runSample(ctx, m, "pbs-local-rank.sh")).To(haveLines("worker-0 0 0", "worker-0 1 1", "worker-1 0 0", "worker-1 1 1"))
 		})
 	}
 
@@ -100,11 +111,11 @@ var _ = Describe("What is asked of", func() {
 			func(ctx context.Context, spec string) {
 				Expect(submit(ctx, m.spec()+onHosts+overTCP+spec).output(ctx)).To(haveLines(sum))
 			},
-			Entry("in mpi.args", "command: [mpicheck]\nmpi: {args: [--mca, btl_tcp_if_exclude, lo, --mca, oob_tcp_if_exclude, lo]}"),
-			Entry("in a file", "command: [mpicheck]\nsetup: mkdir ~/.openmpi; echo 'btl_tcp_if_exclude = lo' >~/.openmpi/mca-params.conf"),
-			Entry("in a script's variables", "script: OMPI_MCA_btl_tcp_if_exclude=lo OMPI_MCA_oob_tcp_if_exclude=lo mpirun mpicheck"),
-			Entry("for srun", "batch: {dialect: Slurm}\nscript: OMPI_MCA_btl_tcp_if_exclude=lo srun mpicheck"),
-			Entry("for an mpirun that is called by its path", "script: $(type -aP mpirun | grep -vm1 mpigpu) --mca btl_tcp_if_exclude lo mpicheck"),
+			Entry("in mpi.args", "command: [mpicheck]\nmpi: {args: [--mca, btl_tcp_if_exclude, 'lo,docker0', --mca, oob_tcp_if_exclude, 'lo,docker0']}"),
+			Entry("in a file", "command: [mpicheck]\nsetup: mkdir ~/.openmpi; echo 'btl_tcp_if_exclude = lo,docker0' >~/.openmpi/mca-params.conf"),
+			Entry("in a script's variables", "script: OMPI_MCA_btl_tcp_if_exclude=lo,docker0 OMPI_MCA_oob_tcp_if_exclude=lo,docker0 mpirun mpicheck"),
+			Entry("for srun", "batch: {dialect: Slurm}\nscript: OMPI_MCA_btl_tcp_if_exclude=lo,docker0 srun mpicheck"),
+			Entry("for an mpirun that is called by its path", "script: $(type -aP mpirun | grep -vm1 mpigpu) --mca btl_tcp_if_exclude lo,docker0 mpicheck"),
 		)
 	}
 
