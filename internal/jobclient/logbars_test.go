@@ -67,12 +67,12 @@ func TestStoredLogShowsABarAsItGoes(t *testing.T) {
 		stored, launcher := io.Pipe()
 		defer launcher.Close()
 		go func() { _ = copyUnshown(&out, nil, []byte("a\n"), stored) }()
-		want := ""
+		var want strings.Builder
 		for _, text := range []string{"a\n\rstep 1", "\rstep 2", "\n", "1%\r", "2%\r"} {
 			_, _ = io.WriteString(launcher, text)
 			synctest.Wait()
-			if want += strings.TrimPrefix(text, "a\n"); out.String() != want {
-				t.Fatalf("got %q, want %q", &out, want)
+			if want.WriteString(strings.TrimPrefix(text, "a\n")); out.String() != want.String() {
+				t.Fatalf("got %q, want %q", &out, &want)
 			}
 		}
 	})

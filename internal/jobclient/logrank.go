@@ -126,7 +126,7 @@ func (s *rankSearch) read(ctx context.Context, job *v1alpha1.MPIGPUJob, workers 
 
 // follow reads on from the workers that have not ended. They share one watch of the job.
 func (s *rankSearch) follow(ctx context.Context, c *Client, job *v1alpha1.MPIGPUJob, attempt int32) error {
-	running := slices.DeleteFunc(slices.Clone(s.workers), func(w *workerLog) bool { return w.err != nil || w.podEnded })
+	running := slices.DeleteFunc(slices.Clone(s.workers), func(w *workerLog) bool { return w.podEnded })
 	ctx, stop := context.WithCancel(ctx)
 	var (
 		grace time.Duration
@@ -142,7 +142,7 @@ func (s *rankSearch) follow(ctx context.Context, c *Client, job *v1alpha1.MPIGPU
 		<-over // The watch writes to the job.
 	}()
 	for _, w := range running {
-		w.follow = true
+		w.follow, w.err = true, nil
 		w.awaitOver = func(ctx context.Context) (time.Duration, error) {
 			select {
 			case <-over:

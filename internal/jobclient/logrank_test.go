@@ -20,14 +20,18 @@ import (
 	"mpigpu.dev/mpigpu/internal/contract"
 )
 
-// deleted stands for the log of a worker whose pod is gone.
-const deleted = "deleted"
+const (
+	// deleted stands for the log of a worker whose pod is gone.
+	deleted = "deleted"
+	// late is the log of a worker whose status does not show its container when it is first read.
+	late = "1 [rank 0] late\n"
+)
 
 // rankLogs runs Logs against a server that has the pods of 300 workers which have ended. Each line of their
 // logs starts with the second at which it was written.
 func rankLogs(t *testing.T, command []string, rank int, logs map[int]string) (output, notes string, downloads int64) {
 	t.Helper()
-	var count atomic.Int64
+	var count, lateReads atomic.Int64
 	workerPath := regexp.MustCompile(`-worker-(\d+)(/log)?$`)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		match := workerPath.FindStringSubmatch(r.URL.Path)
@@ -37,6 +41,8 @@ func rankLogs(t *testing.T, command []string, rank int, logs map[int]string) (ou
 		case logs[worker] == deleted:
 			w.WriteHeader(http.StatusNotFound)
 			fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "NotFound", "code": 404}`)
+		case logs[worker] == late && lateReads.Add(1) == 1:
+			fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Pod"}`)
 		case match[2] == "":
 			_ = json.NewEncoder(w).Encode(corev1.Pod{
 				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
@@ -85,11 +91,12 @@ func TestLogsOfARank(t *testing.T) {
 		"in a script's steps": {
 			nil, 0, map[int]string{0: "1 [rank 0] a\n4 [rank 0] d\n", 9: "3 [rank 0] c\n", 250: "2 [rank 0] b\n2 [rank 1] x\n"}, "a\nb\nc\nd\n", "", 300,
 		},
-		"with a bar":         {command, 0, map[int]string{0: "1 [rank 0] mpigpu: progress: 1%\n2 [rank 1] x\n3 [rank 0] \r2%\n"}, "\r1%\r2%\n", "", 1},
-		"beyond the slots":   {nil, 600, map[int]string{3: "1 [rank 600] a\n"}, "a\n", "", 300},
-		"with no output":     {nil, 1, nil, "", "The workers' logs have no output of rank 1.", 300},
-		"with a deleted pod": {nil, 0, map[int]string{0: "1 [rank 0] a\n", 7: deleted}, "a\n", "error: the log of attempt 1 on worker-7 is gone with its pod", 300},
-		"that cannot exist":  {command, 600, nil, "", "has no rank 600: its ranks are 0 to 599", 0},
+		"with a bar":          {command, 0, map[int]string{0: "1 [rank 0] mpigpu: progress: 1%\n2 [rank 1] x\n3 [rank 0] \r2%\n"}, "\r1%\r2%\n", "", 1},
+		"with a slow kubelet": {command, 0, map[int]string{0: late}, "late\n", "", 1},
+		"beyond the slots":    {nil, 600, map[int]string{3: "1 [rank 600] a\n"}, "a\n", "", 300},
+		"with no output":      {nil, 1, nil, "", "The workers' logs have no output of rank 1.", 300},
+		"with a deleted pod":  {nil, 0, map[int]string{0: "1 [rank 0] a\n", 7: deleted}, "a\n", "error: the log of attempt 1 on worker-7 is gone with its pod", 300},
+		"that cannot exist":   {command, 600, nil, "", "has no rank 600: its ranks are 0 to 599", 0},
 	} {
 		output, notes, downloads := rankLogs(t, tt.command, tt.rank, tt.logs)
 		if output != tt.output || !strings.Contains(notes, tt.note) || (notes == "") != (tt.note == "") || downloads > tt.downloads {

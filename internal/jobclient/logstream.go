@@ -21,6 +21,9 @@ import (
 // node would neither go on nor end.
 const silencePatience = 15 * time.Second
 
+// errKubeletBehind says that the work has started, and a pod's kubelet has yet to say that the pod runs.
+var errKubeletBehind = errors.New("the pod's status is behind")
+
 // copyFromPod copies the pod's log, over as many streams as it takes.
 func (f *follower) copyFromPod(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
@@ -49,6 +52,8 @@ func (f *follower) stream(ctx context.Context) (finished bool, err error) {
 	pod := &corev1.Pod{}
 	if err := f.Get(ctx, f.Key(f.source.pod), pod); err != nil && !isAbsent(err) {
 		return !f.follow, err
+	} else if err == nil && f.started && !diagnose.Started(pod) && !diagnose.Ended(pod) {
+		return false, errKubeletBehind
 	} else if err != nil || !diagnose.Started(pod) {
 		if f.streamEnded && f.noStored != nil {
 			f.warnOfRotation(ctx)

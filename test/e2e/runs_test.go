@@ -73,6 +73,16 @@ var _ = Describe("A job's live output", func() {
 		Expect(strings.Split(j.log(ctx), "\n")).To(ContainElement("mpigpu: progress: step 2"))
 	})
 
+	It("has a command's rank that mpi.args has moved", func(ctx context.Context) {
+		d := newDesk(ctx)
+		d.submit(ctx, "job", `nodes: 2
+			ranksPerNode: 2
+			mpi: {args: [--map-by, node]}
+			command: [sh, -c, 'echo "rank $MPIGPU_RANK on worker-$MPIGPU_NODE_RANK"']`)
+		Expect(d.plugin("logs", "job", "--rank=1")).To(Equal("rank 1 on worker-1\n"))
+		Expect(d.plugin("logs", "job", "--rank=2")).To(Equal("rank 2 on worker-0\n"))
+	})
+
 	It("has a script's rank on whichever worker each step puts it", func(ctx context.Context) {
 		d := newDesk(ctx)
 		j := d.submit(ctx, "job", `nodes: 2

@@ -22,13 +22,13 @@ func sbcast(ctx context.Context, c call) (int, error) {
 	hostname, _ := os.Hostname() // Without it, workers still have their other names.
 	spec, notes, err := parseSbcast(c.args, surroundings{Job: c.Job, hostname: hostname, readFile: os.ReadFile})
 	if err != nil {
-		return 0, err
+		return 1, err
 	}
 	for _, note := range notes {
 		log.Print(note)
 	}
 	if spec.Destination, err = filepath.Abs(spec.Destination); err != nil {
-		return 0, err
+		return 1, err
 	}
 	return 0, broadcast.Send(ctx, spec, func(ctx context.Context, worker int) (*gossh.Client, error) { return dialWorker(ctx, c.Job, worker) })
 }

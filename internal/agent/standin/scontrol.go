@@ -27,9 +27,10 @@ func scontrol(ctx context.Context, c call) (int, error) {
 		return 0, requeue(ctx, c.Job, words)
 	}
 	text, err := show(c.args, viewOf(c.Job))
-	if err == nil {
-		_, err = fmt.Print(text)
+	if err != nil {
+		return 1, err
 	}
+	_, err = fmt.Print(text)
 	return 0, err
 }
 
