@@ -51,7 +51,7 @@ $(PROMETHEUS)/.installed:
 	fi
 	@mkdir -p $(@D) && touch $@
 
-# Debian's Slurm is unpacked and not installed, so that no service starts. It needs Debian 12 or later.
+# Debian's Slurm is unpacked and not installed, so that no service starts. It needs the C library of Debian 12 or later.
 SLURM := $(CACHE)/slurm-bookworm
 
 $(SLURM)/.installed:

@@ -41,15 +41,12 @@ type cluster struct {
 
 func newCluster(t *testing.T) cluster {
 	t.Helper()
-	c := cluster{agent: filepath.Join(t.TempDir(), "agent"), path: absolute(t, "testdata/image") + ":/usr/bin:/bin"}
+	c := cluster{agent: filepath.Join(t.TempDir(), "agent"), path: absolute(t, "testdata/image") + ":" + programsWithoutMPI(t)}
 	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", c.agent, "../../cmd/agent").CombinedOutput(); err != nil {
 		t.Fatalf("building the agent: %v: %s", err, out)
 	}
 	// Go reuses a test's result unless something that the test has read has changed. It cannot see what the compiler reads.
 	check(t, filepath.WalkDir("../../internal", func(_ string, _ fs.DirEntry, err error) error { return err }))
-	if !*withMPI {
-		c.path = absolute(t, "testdata/image") + ":" + programsWithoutMPI(t)
-	}
 	var err error
 	c.profile, err = profile.Read(strings.NewReader(readFile(t, "testdata/profile.yaml")))
 	check(t, err)

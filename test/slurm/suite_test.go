@@ -18,7 +18,6 @@ import (
 
 var (
 	slurmFolder = flag.String("slurm", "", "the folder of Debian's unpacked Slurm; without it, only the recorded answers are used")
-	withMPI     = flag.Bool("mpi", false, "have mpigpu start each step as a world of the machine's MPI, which takes longer")
 	update      = flag.Bool("update", false, "with -slurm, record Slurm's answers anew")
 )
 
