@@ -80,8 +80,8 @@ test-gitops: $(K8S)/.installed ## Try jobs with kstatus, Flux's libraries and Ar
 
 test-slurm: $(SLURM)/.installed ## Run the same scripts under real Slurm and under mpigpu; needs root [FOCUS=regexp] [UPDATE=1]
 	@$(REQUIRE) iproute2
-	go test -vet=off -count=1 -timeout=30m -run='^TestSlurm$$/$(FOCUS)' ./test/slurm -slurm=$(SLURM) $(if $(UPDATE),-update)
-	go test -C test/slurm -vet=off -count=1 -run='^TestMPIGPU$$/$(FOCUS)'
+	go test -vet=off -count=1 -timeout=30m -run='^TestSlurm$$/($(FOCUS))' ./test/slurm -slurm=$(SLURM) $(if $(UPDATE),-update)
+	go test -C test/slurm -vet=off -count=1 -run='^TestMPIGPU$$/($(FOCUS))'
 
 test-oldest: $(K8S_OLDEST)/.installed ## Check the CRD on the oldest supported API server
 	KUBEBUILDER_ASSETS=$(K8S_OLDEST)/bin go test -vet=off ./test/validation

@@ -147,11 +147,11 @@ func differences(a, b answer) (lines []string) {
 			lines = append(lines, "-"+e.text)
 		}
 		for _, e := range to {
-			line := "+" + e.text
+			words := []string{"+" + e.text}
 			for _, name := range slices.Sorted(maps.Keys(e.values)) {
-				line += " " + assignment(name, e.values[name])
+				words = append(words, assignment(name, e.values[name]))
 			}
-			lines = append(lines, line)
+			lines = append(lines, strings.Join(words, " "))
 		}
 	}
 	return lines
