@@ -100,7 +100,7 @@ var _ = Describe("The cause of a failure:", func() {
 		},
 		// Under cgroup v2, the kernel kills the agent along with any other process of its container.
 		Entry("where it takes a rank", core, `command: [sh, -c, '[ $RANK = 0 ] && exec sleep 600; exec tail /dev/zero']`,
-			Or(beOfRank(1, 137), HaveField("Rank", BeNil()))),
+			Or(HaveField("Rank", BeNil()), beOfRank(1, 137))),
 		Entry("where it takes a script's rank", `script: mpirun sh -c '[ $MPIGPU_NODE_RANK = 0 ] && exec sleep 600; exec tail /dev/zero'`,
 			HaveField("Rank", Or(BeNil(), HaveValue(BeEquivalentTo(1))))),
 		// Shared memory is no process's own, so the kernel takes the one with the highest score.

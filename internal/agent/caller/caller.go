@@ -67,9 +67,9 @@ type State struct {
 	Limits map[int]syscall.Rlimit
 }
 
-// Capture returns the state of this process, if it had this environment.
-func Capture(worker jobfiles.Worker, env []string) State {
-	s := State{Env: Diff(worker, env), Umask: syscall.Umask(0), Limits: map[int]syscall.Rlimit{}}
+// Capture returns the state of this process, with these changes to the environment.
+func Capture(env Changes) State {
+	s := State{Env: env, Umask: syscall.Umask(0), Limits: map[int]syscall.Rlimit{}}
 	syscall.Umask(s.Umask)
 	for _, resource := range process.InheritedLimits() {
 		var limit syscall.Rlimit

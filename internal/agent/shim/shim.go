@@ -106,11 +106,11 @@ func start(dir contract.Dir, session *gossh.Session, stdin io.Writer, command st
 	if err != nil {
 		return err
 	}
-	state := caller.Capture(worker, os.Environ())
+	changes := caller.Diff(worker, os.Environ())
 	withheld := strings.Fields(os.Getenv(mpi.EnvWithheld))
-	state.Env.Unset = slices.DeleteFunc(state.Env.Unset, func(name string) bool { return slices.Contains(withheld, name) })
+	changes.Unset = slices.DeleteFunc(changes.Unset, func(name string) bool { return slices.Contains(withheld, name) })
 	if !plan.HasStandIns() {
-		if yielded := slices.DeleteFunc(state.Env.Unset, func(name string) bool { return !mpi.IsTunable(name) }); len(yielded) > 0 {
+		if yielded := slices.DeleteFunc(changes.Unset, func(name string) bool { return !mpi.IsTunable(name) }); len(yielded) > 0 {
 			command = "unset " + strings.Join(yielded, " ") + "; " + command
 		}
 		return session.Start(command)
@@ -118,7 +118,7 @@ func start(dir contract.Dir, session *gossh.Session, stdin io.Writer, command st
 	if err := session.Start(jobfiles.RemoteAgent(caller.CommandInherit)); err != nil {
 		return err
 	}
-	return caller.Bequeath(stdin, state, command)
+	return caller.Bequeath(stdin, caller.Capture(changes), command)
 }
 
 // Connect logs in to one of the job's workers, by its name or address.

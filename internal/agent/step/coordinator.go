@@ -50,6 +50,9 @@ func newCoordinator(job Job, spec Spec, purpose purpose) *coordinator {
 	}
 }
 
+// adopted reports whether the step's mpirun was called by its path.
+func (c *coordinator) adopted() bool { return c.purpose == forMPIRun && c.mpiexec == nil }
+
 // placeholder is the command that mpiexec starts for each rank.
 func (c *coordinator) placeholder() []string {
 	return []string{c.job.Dir.Placeholder(), argStep + c.name}
@@ -70,7 +73,7 @@ func (c *coordinator) run(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	defer worker.Close()
-	worker.Began(c.purpose == forMPIRun && c.mpiexec == nil)
+	worker.Began(c.adopted())
 
 	// The placeholders wait for their node runners, so that both can start at once.
 	signals := watchSignals()
@@ -109,9 +112,8 @@ func (c *coordinator) assignments(worker *monitor.Client) map[int]assignment {
 	common := assignment{
 		Name: c.name, Purpose: c.purpose, Folder: c.spec.Folder, Size: len(c.spec.Tasks), Input: c.spec.Input,
 		Placeholders: c.mpiexec != nil || c.purpose == forMPIRun, Mirrored: c.mirrored, Guarded: c.guarded, CPUsPerRank: c.cpusPerRank,
-		MPIBinds: c.mpiBinds, Caller: caller.Capture(c.job.Worker, c.job.Env),
+		MPIBinds: c.mpiBinds, Caller: caller.Capture(c.spec.Env),
 	}
-	common.Caller.Env = c.spec.Env
 	if c.family != nil {
 		common.MPI = c.family.Name()
 	}
@@ -121,9 +123,9 @@ func (c *coordinator) assignments(worker *monitor.Client) map[int]assignment {
 	}
 
 	all := map[int]assignment{}
-	for worker := range c.job.Plan.Workers() {
-		if c.purpose != forTasks {
-			all[worker] = common
+	if c.purpose != forTasks {
+		for index := range c.job.Plan.Workers() {
+			all[index] = common
 		}
 	}
 	for rank, t := range c.spec.Tasks {
@@ -247,7 +249,11 @@ func (c *coordinator) awaitMPIExec(signals <-chan os.Signal) int {
 
 // conclude returns the step's exit code, and the report of its first rank to fail, if one did.
 func (c *coordinator) conclude(mpiexec int) (int, *contract.Report) {
-	code, cause := c.outcome.conclude(c.purpose, mpiexec)
+	purpose := c.purpose
+	if c.adopted() {
+		purpose = forCommand // Its mpirun's code is not known, so the ranks alone decide.
+	}
+	code, cause := c.outcome.conclude(purpose, mpiexec)
 	if cause == nil && mpiexec == 0 && c.mpiexec != nil && c.outcome.signal == 0 && c.outcome.started < len(c.spec.Tasks) {
 		for _, l := range c.links {
 			if started := len(l.ranks); started < l.tasks && !l.lost {

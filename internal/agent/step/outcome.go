@@ -59,7 +59,7 @@ func (o *outcome) mustCut() (delay time.Duration, must bool) {
 		switch {
 		case e.Outcome == contract.Misplaced:
 			return 0, true
-		case !awaited && !(o.killOnFailure && e.Failed):
+		case !awaited && (!o.killOnFailure || !e.Failed):
 		case e.Blame == bystander:
 			delay, must = slowSettleDelay, true
 		default:
@@ -85,8 +85,10 @@ func (o *outcome) conclude(purpose purpose, mpiexec int) (code int, cause *contr
 		code = cause.ExitCode()
 	}
 	cutByStep := slices.ContainsFunc(o.ends, func(e taskEnd) bool { return e.By == byStep })
+	// mpirun's code misleads if the step has ended the ranks, if it hung and was killed, or if it claims success without them.
+	misleads := cutByStep || mpiexec == killedCode || mpiexec == 0 && !o.ranThrough()
 	switch {
-	case purpose == forMPIRun && !(cause != nil && (cutByStep || mpiexec == killedCode || mpiexec == 0 && !o.ranThrough())):
+	case purpose == forMPIRun && (cause == nil || !misleads):
 		// Scripts know the codes of their mpirun, which may have been told to overlook a failure.
 		if code = mpiexec; code == 0 && cause != nil && cause.Symptom != contract.Aborted && cause.Symptom != contract.OOMKill {
 			cause = nil
