@@ -118,7 +118,11 @@ func (n *node) takeGPUs(r Request, share *Share, ofTotal int) error {
 	if r.TasksPerGPU > 0 && r.GPUs+r.GPUsPerNode == 0 {
 		asked = max(asked, n.GPUs) // A step that gives no number of GPUs has all of the job's.
 	}
-	if needed := max(asked, r.GPUsPerTask); needed > n.GPUs {
+	needed := max(asked, r.GPUsPerTask)
+	if !r.SharesGPUs { // The step's own total must fit too, even where another count decides what its tasks see.
+		needed = max(needed, ofTotal)
+	}
+	if needed > n.GPUs {
 		return fmt.Errorf("the step needs %d GPUs on %s, where the job has %d; ask for fewer with --gpus or --gpus-per-task",
 			needed, contract.Hostname(n.index), n.GPUs)
 	}

@@ -175,11 +175,12 @@ func TestSrunBindsGPUs(t *testing.T) {
 		fourEach + "SLURM_GPU_BIND=map_gpu:2 -n1 --tres-bind=gres/gpu:map:1 a": "1",
 		"MPIGPU_SBATCH=1 SLURM_GPUS=2 SLURM_NTASKS_PER_GPU=2 -N1 a":            "0 0 1 1",
 
-		oneNode + "--gpus-per-task=2 a":  "error: the step needs 8 GPUs on worker-0, where the job has 4",
-		oneNode + "--ntasks-per-gpu=2 a": "error: --ntasks-per-gpu and SLURM_NTASKS_PER_NODE cannot be used together",
-		"--gres=gpu:-1 a":                `error: --gres needs a number from 0 to 1048576, not "-1"`,
-		"--gpu-bind=single a":            `error: --gpu-bind: "single" is none of`,
-		"--gpu-bind=map_gpu:0*0 a":       `error: "0*0" is not a GPU's number`,
+		oneNode + "--gpus-per-task=2 a":   "error: the step needs 8 GPUs on worker-0, where the job has 4",
+		oneNode + "--ntasks-per-gpu=2 a":  "error: --ntasks-per-gpu and SLURM_NTASKS_PER_NODE cannot be used together",
+		"SLURM_GPUS_PER_TASK=1 -n1 -G5 a": "error: the step needs 5 GPUs on worker-0, where the job has 4",
+		"--gres=gpu:-1 a":                 `error: --gres needs a number from 0 to 1048576, not "-1"`,
+		"--gpu-bind=single a":             `error: --gpu-bind: "single" is none of`,
+		"--gpu-bind=map_gpu:0*0 a":        `error: "0*0" is not a GPU's number`,
 	})
 }
 
