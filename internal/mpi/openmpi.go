@@ -35,10 +35,12 @@ var mappingOptions = strings.Fields(`map-by mapby rank-by rankby bycore bynode b
 type openMPILayout struct {
 	hostfile string
 	options  []string
+	// general says that the policy would also serve further processes.
+	general bool
 }
 
-// layOut places the ranks line by line, unless filling one worker after the other gives the job's order.
-func (openMPI) layOut(job Job) openMPILayout {
+// layOut takes the plainest policy that gives the job's order. inTurn allows that of dealing ranks to the workers in turn.
+func (openMPI) layOut(job Job, inTurn bool) openMPILayout {
 	order := job.order()
 	if job.userLine(OpenMPI5{}).has(mappingOptions...) ||
 		slices.ContainsFunc(job.Plan.MPIArgs, func(word string) bool { return strings.HasPrefix(word, "rmaps") }) {
@@ -47,17 +49,33 @@ func (openMPI) layOut(job Job) openMPILayout {
 	}
 	slots := slices.Concat(order, job.free())
 	// Open MPI may start with its own worker, wherever that stands in the file.
-	if runs := runsOf(slots); inBlocks(runs) && slices.Index(slots, job.Worker) <= 0 {
-		return openMPILayout{hostfile: formatShares(job.Plan, openMPILine, runs)}
+	if shares := sharesOf(slots); slices.Index(slots, job.Worker) <= 0 {
+		hostfile := formatShares(job.Plan, openMPILine, shares)
+		if inBlocks(runsOf(slots)) {
+			return openMPILayout{hostfile: hostfile, general: true}
+		}
+		if inTurn && slices.Equal(runsOf(order), dealInTurn(shares, len(order))) {
+			return openMPILayout{hostfile: hostfile, options: []string{"--map-by", "node", "--rank-by", "slot"}, general: true}
+		}
 	}
 	var lines strings.Builder
 	for _, worker := range slots {
 		lines.WriteString(job.Plan.Host(worker) + "\n")
 	}
-	return openMPILayout{lines.String(), []string{"--map-by", "seq"}}
+	return openMPILayout{hostfile: lines.String(), options: []string{"--map-by", "seq"}}
 }
 
-func (f openMPI) hostfileText(job Job) string { return f.layOut(job).hostfile }
+// dealInTurn returns how many ranks each worker gets if they take one each in turn, as far as their slots go.
+func dealInTurn(shares []share, ranks int) []share {
+	dealt := make([]share, len(shares))
+	for i := 0; ranks > 0; i = (i + 1) % len(shares) {
+		if dealt[i].slots < shares[i].slots {
+			dealt[i] = share{shares[i].worker, dealt[i].slots + 1}
+			ranks--
+		}
+	}
+	return slices.DeleteFunc(dealt, func(s share) bool { return s.slots == 0 })
+}
 
 // env takes the names of the variables that pick the daemons' interfaces. mpirun hands its
 // own values to every worker, so they list the interfaces of all.

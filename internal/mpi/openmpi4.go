@@ -50,8 +50,10 @@ func (OpenMPI4) BatchEnv() []Var {
 
 // Args implements Family. The hostfile is named again in case the image's ENV names its own.
 func (f OpenMPI4) Args(job Job) []string {
-	return append([]string{"--default-hostfile", job.hostfile(f), "-n", job.ranks()}, f.layOut(job).options...)
+	return append([]string{"--default-hostfile", job.hostfile(f), "-n", job.ranks()}, f.layOut(job, false).options...)
 }
+
+func (f OpenMPI4) hostfileText(job Job) string { return f.layOut(job, false).hostfile }
 
 // adaptScript has nothing to add: variables say it all.
 func (OpenMPI4) adaptScript(*Launch, Job, []string) {}

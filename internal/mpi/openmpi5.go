@@ -42,12 +42,26 @@ func (OpenMPI5) BatchEnv() []Var {
 	}
 }
 
-// Args implements Family.
+// inherit gives spawned processes their parents' policies. Otherwise they are bound to cores in spite of the
+// default policy, and fail if they outnumber those. A policy that places ranks line by line cannot be inherited.
+const inherit = "rmaps_default_inherit"
+
+// Args implements Family. It deals ranks in turn where that gives their order, so that the policy can be inherited.
 func (f OpenMPI5) Args(job Job) []string {
-	return append([]string{"--hostfile", job.hostfile(f), "-n", job.ranks()}, f.layOut(job).options...)
+	layout := f.layOut(job, true)
+	args := append([]string{"--hostfile", job.hostfile(f), "-n", job.ranks()}, layout.options...)
+	if layout.general && len(job.free()) > 0 {
+		args = append(args, "--prtemca", inherit, "1")
+	}
+	return args
 }
 
+func (f OpenMPI5) hostfileText(job Job) string { return f.layOut(job, true).hostfile }
+
 func (f OpenMPI5) adaptScript(l *Launch, job Job, _ []string) {
+	if !l.has(mappingOptions...) && environ.Get(l.Env, "PRTE_MCA_rmaps_default_mapping_policy") == "" {
+		l.Env = environ.WithDefaults(l.Env, environ.Var{Name: "PRTE_MCA_" + inherit, Value: "1"})
+	}
 	// By default it holds output back until a line ends, which a progress bar never does.
 	if len(l.Programs[0].Argv)+len(l.unparsed) > 0 && !l.has(outputOptions...) {
 		l.prepend("--output", ":raw")

@@ -111,7 +111,8 @@ script: for launcher in srun mpirun; do $launcher -n 1 mpicheck --spawn 3 | grep
 			func(ctx context.Context, spec string) {
 				Expect(submit(ctx, m.spec()+onHosts+overTCP+spec).output(ctx)).To(haveLines(sum))
 			},
-			Entry("in mpi.args", "command: [mpicheck]\nmpi: {args: [--mca, btl_tcp_if_exclude, 'lo,docker0', --mca, oob_tcp_if_exclude, 'lo,docker0']}"),
+			// Open MPI 5.0.11 crashes by itself if its daemons are to exclude two interfaces.
+			Entry("in mpi.args", "command: [mpicheck]\nmpi: {args: [--mca, btl_tcp_if_exclude, 'lo,docker0', --mca, oob_tcp_if_exclude, docker0]}"),
 			Entry("in a file", "command: [mpicheck]\nsetup: mkdir ~/.openmpi; echo 'btl_tcp_if_exclude = lo,docker0' >~/.openmpi/mca-params.conf"),
 			Entry("in a script's variables", "script: OMPI_MCA_btl_tcp_if_exclude=lo,docker0 OMPI_MCA_oob_tcp_if_exclude=lo,docker0 mpirun mpicheck"),
 			Entry("for srun", "batch: {dialect: Slurm}\nscript: OMPI_MCA_btl_tcp_if_exclude=lo,docker0 srun mpicheck"),
