@@ -39,6 +39,8 @@ func TestPrepareStepPlacesEachRank(t *testing.T) {
 		{openMPI5, Job{Plan: script, Order: []int{1}}, "1 slots=2", "-n 1 --prtemca rmaps_default_inherit 1"},
 		{openMPI5, Job{Plan: script, Order: []int{0}, Spawns: true}, "0 slots=2, 1 slots=2, 2 slots=2", "-n 1 --prtemca rmaps_default_inherit 1"},
 		{openMPI5, Job{Plan: script, Order: []int{0, 1, 0, 1}}, "0, 1, 0, 1", "-n 4 --map-by seq"},
+		{openMPI5, Job{Plan: script, Order: []int{0, 0, 1, 2}}, "0 slots=2, 1 slots=2, 2 slots=2", "-n 4 --map-by node --rank-by slot --prtemca rmaps_default_inherit 1"},
+		{openMPI5, Job{Plan: script, Order: []int{0, 1, 1, 2}}, "0, 1, 1, 2, 2, 0", "-n 4 --map-by seq"},
 		{intelMPI, Job{Plan: script, Order: []int{1, 0, 0, 1, 1}}, "1:1, 0:2, 1:2", "-n 5 -genvnone"},
 		{mpich5, Job{Plan: command}, "0:1, 1:2", "-n 2 -envnone"},
 		{mpich5, Job{Plan: script, Order: []int{0, 0, 1, 1, 0}}, "0:2, 1:2", "-n 5 -envnone"},

@@ -54,7 +54,7 @@ func (openMPI) layOut(job Job, inTurn bool) openMPILayout {
 		if inBlocks(runsOf(slots)) {
 			return openMPILayout{hostfile: hostfile, general: true}
 		}
-		if inTurn && slices.Equal(runsOf(order), dealInTurn(shares, len(order))) {
+		if inTurn && dealtInTurn(order, shares) {
 			return openMPILayout{hostfile: hostfile, options: []string{"--map-by", "node", "--rank-by", "slot"}, general: true}
 		}
 	}
@@ -65,16 +65,17 @@ func (openMPI) layOut(job Job, inTurn bool) openMPILayout {
 	return openMPILayout{hostfile: lines.String(), options: []string{"--map-by", "seq"}}
 }
 
-// dealInTurn returns how many ranks each worker gets if they take one each in turn, as far as their slots go.
-func dealInTurn(shares []share, ranks int) []share {
-	dealt := make([]share, len(shares))
-	for i := 0; ranks > 0; i = (i + 1) % len(shares) {
-		if dealt[i].slots < shares[i].slots {
-			dealt[i] = share{shares[i].worker, dealt[i].slots + 1}
-			ranks--
+// dealtInTurn reports whether the workers get their ranks by taking one each in turn, and then number them in blocks.
+// It asks for equal slots, so that nothing depends on how a release of Open MPI passes over a worker that is full.
+func dealtInTurn(order []int, shares []share) bool {
+	var dealt []int
+	for i, s := range shares {
+		if s.slots != shares[0].slots {
+			return false
 		}
+		dealt = append(dealt, slices.Repeat([]int{s.worker}, (len(order)+len(shares)-1-i)/len(shares))...)
 	}
-	return slices.DeleteFunc(dealt, func(s share) bool { return s.slots == 0 })
+	return slices.Equal(dealt, order)
 }
 
 // env takes the names of the variables that pick the daemons' interfaces. mpirun hands its
