@@ -10,10 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
-	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/batch/pbs"
 	"mpigpu.dev/mpigpu/internal/batch/request"
 	"mpigpu.dev/mpigpu/internal/batch/slurm"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 // The limits of the API on lists and strings.

@@ -6,9 +6,9 @@ import (
 	"strconv"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
-	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/batch/pbs"
 	"mpigpu.dev/mpigpu/internal/batch/request"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 // Flag is an option of sbatch or qsub that the command line takes too, for a file of any dialect.

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
-	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/batch/pbs"
 	"mpigpu.dev/mpigpu/internal/batch/request"
 	"mpigpu.dev/mpigpu/internal/batch/slurm"
 	"mpigpu.dev/mpigpu/internal/batch/source"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 var errTooLarge = note.Errorf(0, "the script is too large: it has more than 256 KiB; keep data and programs in files of their own")

@@ -10,9 +10,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
-	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/batch/profile"
 	"mpigpu.dev/mpigpu/internal/batch/request"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 // variableModules lists the modules that the profile has supplied, for the module command in the job.

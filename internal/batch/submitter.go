@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
-	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/batch/request"
 	"mpigpu.dev/mpigpu/internal/batch/source"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 // The variables that a script gets from its submitter only by name. A * at the end stands for any rest, and letter case does not count.

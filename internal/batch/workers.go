@@ -11,9 +11,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
-	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/batch/profile"
 	"mpigpu.dev/mpigpu/internal/batch/request"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 // run is consecutive workers that are alike, but perhaps for their hosts.

@@ -6,8 +6,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
-	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/job/yamlfile"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 // find returns the one MPIJob among a text's documents and the items of its lists.

@@ -18,8 +18,8 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/batch/mpijob"
-	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/plan"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 var update = flag.Bool("update", false, "rewrite the .want files")

@@ -6,8 +6,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/job/yamlfile"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 const maxItems = 1024

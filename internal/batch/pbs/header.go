@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/batch/request"
 	"mpigpu.dev/mpigpu/internal/batch/source"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 // The letters of qsub's options, with a value and without.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
-	"mpigpu.dev/mpigpu/internal/batch/note"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 // Request is what was asked for. Directives are applied to it first, and then flags.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"mpigpu.dev/mpigpu/internal/batch/note"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 // Setting is one option of a header or of the command line.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"mpigpu.dev/mpigpu/internal/batch/note"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 // Site is what a job has if it does not ask.

@@ -4,9 +4,9 @@ package slurm
 import (
 	"strings"
 
-	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/batch/request"
 	"mpigpu.dev/mpigpu/internal/batch/source"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 // Directives finds a script's #SBATCH lines.

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
-	"mpigpu.dev/mpigpu/internal/batch/note"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 const (

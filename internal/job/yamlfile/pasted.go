@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"mpigpu.dev/mpigpu/internal/batch/note"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 // oddSpace matches what web pages and word processors put for a space, or hide between letters. YAML

@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"mpigpu.dev/mpigpu/internal/batch/note"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 // Reader fills values of the API's types, and remembers the line of each field. A path names a field,

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
-	"mpigpu.dev/mpigpu/internal/batch/note"
 	"mpigpu.dev/mpigpu/internal/job/yamlfile"
+	"mpigpu.dev/mpigpu/internal/shared/note"
 )
 
 type sample struct {

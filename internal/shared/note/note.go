@@ -1,4 +1,4 @@
-// Package note has what a conversion tells the user: remarks and refusals, each with its line.
+// Package note has what the reader of a file tells the user: remarks and refusals, each with its line.
 package note
 
 import (
