@@ -97,36 +97,36 @@ func (s State) Adopt() {
 	}
 }
 
-// bequest goes through a session's input, since a command line is short and anyone can read it. It is
+// remoteCommand goes through a session's input, since a command line is short and anyone can read it. It is
 // a gob because JSON would change text that is not UTF-8.
-type bequest struct {
+type remoteCommand struct {
 	State   State
 	Command string
 }
 
-// Bequeath writes what Inherit reads.
-func Bequeath(to io.Writer, state State, command string) error {
+// SendState writes what Inherit reads.
+func SendState(to io.Writer, state State, command string) error {
 	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(bequest{state, command}); err != nil {
+	if err := gob.NewEncoder(&data).Encode(remoteCommand{state, command}); err != nil {
 		return err
 	}
 	_, err := to.Write(append(binary.BigEndian.AppendUint32(nil, uint32(data.Len())), data.Bytes()...))
 	return err
 }
 
-// Inherit becomes the shell that runs a bequeathed command, and leaves it the rest of the input.
+// Inherit becomes the shell that runs the command from SendState, and leaves it the rest of the input.
 func Inherit() error {
 	var (
 		size uint32
-		b    bequest
+		sent remoteCommand
 	)
 	err := binary.Read(os.Stdin, binary.BigEndian, &size)
 	if err == nil {
-		err = gob.NewDecoder(io.LimitReader(os.Stdin, int64(size))).Decode(&b)
+		err = gob.NewDecoder(io.LimitReader(os.Stdin, int64(size))).Decode(&sent)
 	}
 	if err != nil {
 		return fmt.Errorf("reading the script's variables: %w", err)
 	}
-	b.State.Adopt()
-	return syscall.Exec("/bin/sh", []string{"/bin/sh", "-c", b.Command}, b.State.Env.Apply(os.Environ()))
+	sent.State.Adopt()
+	return syscall.Exec("/bin/sh", []string{"/bin/sh", "-c", sent.Command}, sent.State.Env.Apply(os.Environ()))
 }

@@ -24,7 +24,7 @@ type Account struct {
 type Steps struct {
 	// HadTasks says that some step had tasks there.
 	HadTasks bool
-	// Failure is of the steps that were started from there: the first to fail since a step last began.
+	// Failure is that of a step that was started from there. Of several, it is the first to fail since a step last began.
 	Failure *StepFailure
 	// OutOfMemory is the first of their ranks that the kernel killed for want of memory.
 	OutOfMemory *contract.RankEnd
@@ -38,22 +38,22 @@ type StepFailure struct {
 	Report contract.Report
 	// IsCommand says that the step is the job's command, and not one that a script or a shell started.
 	IsCommand bool
-	// Passed says that another step has begun since.
-	Passed bool
+	// Superseded says that another step has begun since.
+	Superseded bool
 }
 
 // Begin notes that a step begins.
 func (s Steps) Begin() Steps {
 	if s.Failure != nil && !s.Failure.IsCommand {
 		s.Failure = new(*s.Failure)
-		s.Failure.Passed = true
+		s.Failure.Superseded = true
 	}
 	return s
 }
 
 // Fail notes that a step has failed.
 func (s Steps) Fail(failure StepFailure) Steps {
-	if s.Failure == nil || s.Failure.Passed || failure.IsCommand {
+	if s.Failure == nil || s.Failure.Superseded || failure.IsCommand {
 		s.Failure = &failure
 	}
 	if s.OutOfMemory == nil && failure.Report.Symptom == contract.OOMKill {

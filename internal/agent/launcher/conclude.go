@@ -77,8 +77,8 @@ func explain(plan contract.Plan, cause contract.Report, replies []reply, output 
 // well be failing because of it, unless it has gone on to other steps.
 func afterStep(script contract.Report, code int, step control.StepFailure) contract.Report {
 	rank := step.Report
-	passedOn := code == step.Code && (code != 0 || rank.Symptom == contract.Aborted && !step.Passed)
-	if rank.RankEnd() == nil || !passedOn && (code == 0 || step.Passed) {
+	passedOn := code == step.Code && (code != 0 || rank.Symptom == contract.Aborted && !step.Superseded)
+	if rank.RankEnd() == nil || !passedOn && (code == 0 || step.Superseded) {
 		return script
 	}
 	script.FailedRank, script.Rank, script.Worker = rank.RankEnd(), rank.Rank, rank.Worker

@@ -81,7 +81,7 @@ func TestAScriptNamesTheRankThatFailedBeforeIt(t *testing.T) {
 		"an abort with 0 is a failure":      {script: 0, step: 0, symptom: contract.Aborted, want: true, wantSymptom: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			step := failedStep(control.StepFailure{Code: tt.step, Report: rankFailure(tt.step, tt.symptom), Passed: tt.passed})
+			step := failedStep(control.StepFailure{Code: tt.step, Report: rankFailure(tt.step, tt.symptom), Superseded: tt.passed})
 			got := conclude(contract.Plan{Ranks: []int{4}}, exited(tt.script), []reply{step}, lastWords{all: "the script's"})
 			named := got.Rank != nil && *got.Rank == 3 && *got.Worker == 1 && got.FailedRank.Exit.Code == tt.step
 			if named != tt.want || (got.Symptom != "" && got.LogTail == "its own") != tt.wantSymptom || got.Exit.Code != tt.script {

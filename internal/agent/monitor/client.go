@@ -13,17 +13,14 @@ import (
 	"mpigpu.dev/mpigpu/internal/contract"
 )
 
-// notice is what the worker says. The first one has the Outputs.
-type notice struct {
-	Outputs []streamID
-	Hold    bool
-}
+// notice is what the worker says. The first one has the Outputs, and any other announces the end of the job.
+type notice struct{ Outputs []streamID }
 
 // message is what a step says.
 type message struct {
 	Lines []byte
-	// Held answers a notice of Hold.
-	Held bool
+	// Heard answers the announcement of the end.
+	Heard bool
 	// Began and Failed come from the coordinator of a step, and HasTasks from its node runner.
 	Began, HasTasks bool
 	// Detached goes with Began.
@@ -53,7 +50,7 @@ func idOf(info os.FileInfo) streamID {
 	return streamID{stat.Dev, stat.Ino}
 }
 
-// Client is a step's end. Its messages are dropped once the worker has gone.
+// Client is a step's end of the connection. Its messages are dropped once the worker has gone.
 type Client struct {
 	conn     *net.UnixConn
 	messages *gob.Encoder
@@ -61,9 +58,9 @@ type Client struct {
 	closed   chan struct{}
 }
 
-// Dial connects to the worker. onHold is called if the worker is about to ask its processes to end, and
+// Dial connects to the worker. onEnding is called if the worker is about to ask its processes to end, and
 // the worker waits for it to return.
-func Dial(dir contract.Dir, onHold func()) (*Client, error) {
+func Dial(dir contract.Dir, onEnding func()) (*Client, error) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: dir.MonitorSocket(), Net: "unix"})
 	if err != nil {
 		return nil, fmt.Errorf("reaching the worker: %w", err)
@@ -77,8 +74,8 @@ func Dial(dir contract.Dir, onHold func()) (*Client, error) {
 	go func() {
 		defer close(c.closed)
 		for notices.Decode(new(notice)) == nil {
-			onHold()
-			c.send(message{Held: true})
+			onEnding()
+			c.send(message{Heard: true})
 		}
 	}()
 	return c, nil

@@ -21,21 +21,21 @@ import (
 const (
 	// acceptPause lets a shortage of file descriptors pass.
 	acceptPause = 100 * time.Millisecond
-	// holdTimeout keeps a task whose start hangs, as on a dead file server, from holding up the end of the others.
-	holdTimeout = 2 * time.Second
+	// announceTimeout keeps a task whose start hangs, as on a dead file server, from holding up the end of the others.
+	announceTimeout = 2 * time.Second
 	// detachedTimeout is how long a step may take to conclude after its mpirun has exited.
 	detachedTimeout = 5 * time.Second
 )
 
-// Server is the worker's end.
+// Server is the worker's end of the connections.
 type Server struct {
 	log io.Writer
 
 	mu sync.Mutex
 	// outputs are the pipes of the job's own output, if the work runs here.
 	outputs []streamID
-	// holds has a way to tell each client, which returns when the client has heard.
-	holds map[*net.UnixConn]func()
+	// announcers has a function for each client, which announces the end to it and waits for its answer.
+	announcers map[*net.UnixConn]func()
 	// detached has a channel for each coordinator that the script does not wait for, which closes when that has ended.
 	detached map[*net.UnixConn]chan struct{}
 	steps    control.Steps
@@ -48,7 +48,7 @@ func Listen(dir contract.Dir, log io.Writer) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listening for steps: %w", err)
 	}
-	s := &Server{log: log, holds: map[*net.UnixConn]func(){}, detached: map[*net.UnixConn]chan struct{}{}}
+	s := &Server{log: log, announcers: map[*net.UnixConn]func(){}, detached: map[*net.UnixConn]chan struct{}{}}
 	go func() {
 		for {
 			if conn, err := listener.AcceptUnix(); err != nil {
@@ -72,14 +72,14 @@ func (s *Server) NoteOutput(stdout, stderr *os.File) {
 	}
 }
 
-// Hold tells the steps that run now that the worker is about to signal their tasks. They then start no
+// AnnounceEnd tells the steps that run now that the worker is about to signal their tasks. They then start no
 // more, and hide the end of a task from MPI, which would answer it by killing the others. A step that
 // starts later is one with which the script tidies up, and is not told.
-func (s *Server) Hold() {
+func (s *Server) AnnounceEnd() {
 	s.mu.Lock()
 	var told sync.WaitGroup
-	for _, hold := range s.holds {
-		told.Go(hold)
+	for _, announce := range s.announcers {
+		told.Go(announce)
 	}
 	s.mu.Unlock()
 	told.Wait()
@@ -113,11 +113,11 @@ func (s *Server) serve(conn *net.UnixConn) {
 	s.mu.Lock()
 	notices := gob.NewEncoder(conn)
 	_ = notices.Encode(notice{Outputs: slices.Clone(s.outputs)}) // If the client has gone, the next read says so.
-	s.holds[conn] = func() {
-		_ = notices.Encode(notice{Hold: true})
+	s.announcers[conn] = func() {
+		_ = notices.Encode(notice{})
 		select {
 		case <-heard:
-		case <-time.After(holdTimeout):
+		case <-time.After(announceTimeout):
 		}
 	}
 	s.mu.Unlock()
@@ -128,7 +128,7 @@ func (s *Server) serve(conn *net.UnixConn) {
 		if m.Lines != nil {
 			_, _ = s.log.Write(m.Lines) // There is nowhere else to complain.
 		}
-		if m.Held {
+		if m.Heard {
 			hear()
 		}
 		s.mu.Lock()
@@ -136,7 +136,7 @@ func (s *Server) serve(conn *net.UnixConn) {
 		if m.Detached {
 			s.detached[conn] = ended
 		} else if err != nil {
-			delete(s.holds, conn)
+			delete(s.announcers, conn)
 			delete(s.detached, conn)
 		}
 		s.mu.Unlock()

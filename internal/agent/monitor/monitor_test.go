@@ -12,15 +12,15 @@ import (
 	"mpigpu.dev/mpigpu/internal/contract"
 )
 
-func listen(t *testing.T, log io.Writer) (server *Server, dial func(onHold func()) *Client) {
+func listen(t *testing.T, log io.Writer) (server *Server, dial func(onEnding func()) *Client) {
 	t.Helper()
 	dir := contract.Dir(t.TempDir())
 	server, err := Listen(dir, log)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return server, func(onHold func()) *Client {
-		client, err := Dial(dir, onHold)
+	return server, func(onEnding func()) *Client {
+		client, err := Dial(dir, onEnding)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -28,15 +28,15 @@ func listen(t *testing.T, log io.Writer) (server *Server, dial func(onHold func(
 	}
 }
 
-func TestHoldWaitsForTheStepsThatRun(t *testing.T) {
+func TestAnnounceEndWaitsForTheStepsThatRun(t *testing.T) {
 	server, dial := listen(t, io.Discard)
-	var held atomic.Int32
-	defer dial(func() { held.Add(1) }).Close()
-	dial(func() { held.Add(10) }).Close()
-	server.Hold()
-	dial(func() { held.Add(100) }).Close()
-	if held.Load() != 1 {
-		t.Errorf("the sum is %d, want only the step that was running to be told", held.Load())
+	var told atomic.Int32
+	defer dial(func() { told.Add(1) }).Close()
+	dial(func() { told.Add(10) }).Close()
+	server.AnnounceEnd()
+	dial(func() { told.Add(100) }).Close()
+	if told.Load() != 1 {
+		t.Errorf("the sum is %d, want only the step that was running to be told", told.Load())
 	}
 }
 
@@ -47,7 +47,7 @@ func TestTheFirstFailureSinceAStepBeganCounts(t *testing.T) {
 		tell(client)
 		client.Close()
 		failure := server.Steps().Failure
-		return fmt.Sprint(failure.Report.RankEnd(), ", passed: ", failure.Passed)
+		return fmt.Sprint(failure.Report.RankEnd(), ", superseded: ", failure.Superseded)
 	}
 	fails := func(rank int) func(*Client) {
 		return func(c *Client) {
@@ -58,10 +58,10 @@ func TestTheFirstFailureSinceAStepBeganCounts(t *testing.T) {
 		tell func(*Client)
 		want string
 	}{
-		{fails(0), "rank 0 on worker-0 exited with code 1, passed: false"},
-		{fails(1), "rank 0 on worker-0 exited with code 1, passed: false"},
-		{func(c *Client) { c.Began(false) }, "rank 0 on worker-0 exited with code 1, passed: true"},
-		{fails(2), "rank 2 on worker-0 exited with code 1, passed: false"},
+		{fails(0), "rank 0 on worker-0 exited with code 1, superseded: false"},
+		{fails(1), "rank 0 on worker-0 exited with code 1, superseded: false"},
+		{func(c *Client) { c.Began(false) }, "rank 0 on worker-0 exited with code 1, superseded: true"},
+		{fails(2), "rank 2 on worker-0 exited with code 1, superseded: false"},
 	} {
 		if got := step(tt.tell); got != tt.want {
 			t.Errorf("after message %d: got %q, want %q", i, got, tt.want)

@@ -40,6 +40,8 @@ type Command struct {
 	// Service marks a command that the others depend on, and that starts no children. Signal and
 	// Stop leave it alone, and it gets ParentKilled if this process is killed.
 	Service bool
+	// DiesWithParent has the kernel kill the command if this process is killed.
+	DiesWithParent bool
 	// Opened, if set, is shown the command's output and error streams before it starts.
 	Opened func(stdout, stderr *os.File)
 	// Started, if set, is told the process ID, and Ended of the command's end, which may be some time
@@ -152,6 +154,8 @@ func (s *Supervisor) start(path string, c Command, files [3]*os.File) (int, <-ch
 	attributes := &syscall.SysProcAttr{Setsid: true}
 	if c.Service {
 		attributes.Pdeathsig = ParentKilled
+	} else if c.DiesWithParent {
+		attributes.Pdeathsig = syscall.SIGKILL
 	}
 	pid, err := forkExec(path, c.Argv, &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: descriptors, Sys: attributes}, c.CPUs)
 	if err != nil {

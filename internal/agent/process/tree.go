@@ -90,15 +90,15 @@ func parseStat(stat string) (node Node, parent int, alive bool) {
 	return node, parent, node.PID > 0 && !dead
 }
 
-// Ancestors returns the processes above one, its parent first, without their Children.
-func Ancestors(pid int) []Node {
+// Ancestry returns a live process and those above it, in that order, without their Children.
+func Ancestry(pid string) []Node {
 	var nodes []Node
 	for {
-		stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat") // Process 0 has none.
+		stat, _ := os.ReadFile("/proc/" + pid + "/stat") // Process 0 has none.
 		node, parent, alive := parseStat(string(stat))
 		if !alive {
-			return nodes[min(1, len(nodes)):]
+			return nodes
 		}
-		nodes, pid = append(nodes, node), parent
+		nodes, pid = append(nodes, node), strconv.Itoa(parent)
 	}
 }

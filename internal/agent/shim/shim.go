@@ -118,7 +118,7 @@ func start(dir contract.Dir, session *gossh.Session, stdin io.Writer, command st
 	if err := session.Start(jobfiles.RemoteAgent(caller.CommandInherit)); err != nil {
 		return err
 	}
-	return caller.Bequeath(stdin, caller.Capture(changes), command)
+	return caller.SendState(stdin, caller.Capture(changes), command)
 }
 
 // Connect logs in to one of the job's workers, by its name or address.

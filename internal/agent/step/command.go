@@ -11,7 +11,8 @@ import (
 const (
 	// ArgCommand is followed by the mpiexec that the worker has chosen for the job's command, if it needs one.
 	ArgCommand = "command"
-	// argAdopt is followed by the name of a step whose mpirun is running already.
+	// argAdopt is followed by the name of a step whose mpirun is running already, and by the process ID of
+	// the parent of its first placeholder.
 	argAdopt = "adopt"
 )
 
@@ -21,8 +22,8 @@ func Coordinate(ctx context.Context, dir contract.Dir, args []string) (int, erro
 	switch {
 	case err != nil:
 		return 0, err
-	case len(args) == 2 && args[0] == argAdopt:
-		return adopt(ctx, job, args[1])
+	case len(args) == 3 && args[0] == argAdopt:
+		return adopt(ctx, job, args[1], args[2])
 	case len(args) > 0 && args[0] == ArgCommand:
 		return runCommand(ctx, job, args[1:])
 	default:
@@ -34,7 +35,7 @@ func runCommand(ctx context.Context, job Job, mpiexec []string) (int, error) {
 	c := newCoordinator(job, commandSpec(job.Plan), forCommand)
 	if len(mpiexec) > 0 {
 		// The user's options may ask mpiexec to label the output, or to write it to files.
-		c.mirrored, c.guarded = len(job.Plan.MPIArgs) > 0, true
+		c.Mirrored, c.Guarded = len(job.Plan.MPIArgs) > 0, true
 		if err := c.prepareMPIExec(mpiexec[0], job.Worker.Launcher, false); err != nil {
 			return 0, err
 		}

@@ -18,8 +18,9 @@ type ender int32
 
 const (
 	byItself ender = iota
-	// byStep is the coordinator's cutting the step short, and byMPI the signalling of the task's placeholder.
+	// byStep says that the coordinator has cut the step short.
 	byStep
+	// byMPI says that MPI has killed the task's placeholder.
 	byMPI
 	// byWorker is the end of the whole job, for which the task has had its grace.
 	byWorker
@@ -46,10 +47,11 @@ type taskEnd struct {
 	Exit         contract.Exit
 	// Time is when it ended, or for a task that was killed in trouble, when that began.
 	Time time.Time
-	// NoInit and NoFinalize say which call it is known to have left out, and Finalized that it is known to have made both.
+	// NoInit and NoFinalize say that it is known not to have called MPI_Init or MPI_Finalize, and Finalized that
+	// it is known to have called both. Under Open MPI, all three are false for a task that has called MPI_Init.
 	NoInit, NoFinalize, Finalized bool
 
-	// Failed says that it failed. One that was ended by others and is only a suspect has a Blame too.
+	// Blame is set if Failed is, and also for a task that was ended by others while in trouble of its own.
 	Failed bool
 	Blame  blame
 	// CodeUnknown says that it was killed on its way out, so that its Exit says nothing.
@@ -83,7 +85,7 @@ type evidence struct {
 	abortCode *int
 	// oomKills counts the processes of the container that the kernel killed for want of memory while it ran.
 	oomKills int
-	// output is the end of both its streams, and stderr of that one.
+	// output has the last bytes of both its streams, and stderr those of its errors alone.
 	output, stderr string
 	lastOutput     time.Time
 }

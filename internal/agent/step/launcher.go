@@ -64,7 +64,7 @@ func launcherEnv(job Job) []string {
 }
 
 // mpiFolder has the hostfiles of a step whose tasks the agent has placed.
-func (c *coordinator) mpiFolder() string { return filepath.Join(c.job.Dir.Steps(), c.name+".mpi") }
+func (c *coordinator) mpiFolder() string { return filepath.Join(c.job.Dir.Steps(), c.Name+".mpi") }
 
 // prepareMPIExec has a launcher, called by this name, start a placeholder for each task on that task's worker.
 // spawns says that the program is known to start further processes.
@@ -82,7 +82,7 @@ func (c *coordinator) prepareMPIExec(name string, launcher mpi.Launcher, spawns 
 			return err
 		}
 	}
-	c.mpiBinds = launch.ChoosesBinding
-	c.family, c.mpiexec = launcher.Family(), newMPIExec(append([]string{name}, launch.Args(nil)...), launch.Env)
+	c.Placeholders, c.MPI, c.MPIBinds = true, launcher.Family().Name(), launch.ChoosesBinding
+	c.mpiexec.prepare(name, launch.Args(nil), launch.Env)
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 
 	"mpigpu.dev/mpigpu/internal/agent/control"
 	"mpigpu.dev/mpigpu/internal/agent/ssh"
+	"mpigpu.dev/mpigpu/internal/contract"
 )
 
 // inputChunk is the most input that goes into one order.
@@ -26,22 +27,22 @@ const inputChunk = 16 << 10
 
 // link is the coordinator's connection to one node runner. It lasts as long as the process.
 type link struct {
-	// tasks is the number that its worker was assigned.
+	// worker is the index of its worker, and tasks the number of tasks that were assigned to that.
 	worker, tasks int
 	host          string
 	session       *gossh.Session
-	orders        *sender[order]
+	orders        *gob.Encoder
 	events        *gob.Decoder
 	// taken has the answer to an order with input. It closes with the link.
 	taken chan struct{}
 
 	// ranks has those that have started there, and lost says that the node runner did not end by itself.
-	// Only listen writes them: the first until all of the step's tasks have started.
+	// Only listen writes them.
 	ranks []int
 	lost  bool
 }
 
-// connect starts the node runners, and returns when all are ready. They stop when ctx ends.
+// connect starts the node runners, and returns when all are ready.
 func connect(ctx context.Context, job Job, assignments map[int]assignment) ([]*link, error) {
 	dialer, err := ssh.NewDialer(job.Dir, job.Plan.Port)
 	if err != nil {
@@ -54,7 +55,7 @@ func connect(ctx context.Context, job Job, assignments map[int]assignment) ([]*l
 		all.Go(func() {
 			client, err := dialer.DialPatiently(ctx, worker, job.Roster[worker])
 			if err == nil {
-				err = links[i].start(ctx, client, assignments[worker])
+				err = links[i].start(client, assignments[worker])
 			}
 			if err != nil {
 				errs[i] = fmt.Errorf("starting tasks on %s: %w", links[i].host, err)
@@ -65,7 +66,7 @@ func connect(ctx context.Context, job Job, assignments map[int]assignment) ([]*l
 	return links, cmp.Or(errs...)
 }
 
-func (l *link) start(ctx context.Context, client *gossh.Client, a assignment) (err error) {
+func (l *link) start(client *gossh.Client, a assignment) (err error) {
 	if l.session, err = client.NewSession(); err != nil {
 		return err
 	}
@@ -81,16 +82,17 @@ func (l *link) start(ctx context.Context, client *gossh.Client, a assignment) (e
 	if err := l.session.Start(control.RunnerCommand); err != nil {
 		return err
 	}
-	l.orders, l.events = newSender[order](in), gob.NewDecoder(out)
-	if l.orders.encoder.Encode(a) != nil || l.events.Decode(new(event)) != nil {
+	l.orders, l.events = gob.NewEncoder(in), gob.NewDecoder(out)
+	if l.orders.Encode(a) != nil || l.events.Decode(new(event)) != nil {
 		return cmp.Or(l.session.Wait(), io.ErrUnexpectedEOF) // It has said why.
 	}
-	context.AfterFunc(ctx, func() {
-		l.orders.mu.Lock()
-		defer l.orders.mu.Unlock()
-		_ = in.Close() // It fails if the node runner has gone already.
-	})
 	return nil
+}
+
+func broadcast(links []*link, o order) {
+	for _, l := range links {
+		_ = l.orders.Encode(o)
+	}
 }
 
 // listen writes the tasks' output and passes on their other events, until the node runner has ended. If the
@@ -118,7 +120,9 @@ func (l *link) listen(outputs outputs, events chan<- event, stop func()) {
 		case started:
 			l.ranks = append(l.ranks, e.Rank)
 		case ended:
-			outputs.flush(e.Rank)
+			if e.End.Outcome != contract.Misplaced { // That is the end of no task.
+				outputs.flush(e.Rank)
+			}
 			e.End.Time = e.End.Time.Add(ahead)
 		default:
 		}
@@ -140,9 +144,7 @@ func readers(links []*link, input string) []*link {
 // feed sends the input to the node runners, no faster than the slowest takes it.
 func feed(input io.Reader, links []*link) {
 	readChunks(input, func(chunk []byte) {
-		for _, l := range links {
-			l.orders.send(order{Input: chunk, EndOfInput: chunk == nil})
-		}
+		broadcast(links, order{Input: chunk})
 		for _, l := range links {
 			<-l.taken
 		}

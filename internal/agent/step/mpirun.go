@@ -2,35 +2,48 @@ package step
 
 import (
 	"context"
-	"fmt"
-	"os"
+	"strconv"
+	"time"
 
 	"mpigpu.dev/mpigpu/internal/agent/process"
 	"mpigpu.dev/mpigpu/internal/mpi"
 )
 
+// daemonPoll is how often an adopted step looks whether its MPI is still there.
+const daemonPoll = 250 * time.Millisecond
+
 // RunMPIRun runs a script's own mpirun as a step, and returns the code to exit with. It is that mpirun, of this
 // name and family, that places the ranks.
 func RunMPIRun(ctx context.Context, job Job, name string, family mpi.Family, launch mpi.Launch) (int, error) {
 	c := newCoordinator(job, Spec{Streams: Streams{Input: launch.Input}}, forMPIRun)
-	c.family, c.mirrored, c.guarded, c.cpusPerRank, c.outcome.tolerant = family, true, true, launch.CPUsPerRank, launch.Tolerant
-	c.mpiBinds = launch.ChoosesBinding
-	c.mpiexec = newMPIExec(append([]string{name}, launch.Args(c.placeholder())...), launch.Env)
+	c.Placeholders, c.Mirrored, c.Guarded = true, true, true
+	c.MPI, c.MPIBinds, c.CPUsPerRank, c.outcome.tolerant = family.Name(), launch.ChoosesBinding, launch.CPUsPerRank, launch.Tolerant
+	c.mpiexec.prepare(name, launch.Args(c.placeholder()), launch.Env)
 	return c.run(ctx)
 }
 
-// adopt coordinates the step of an mpirun that was called by its path, and so did not pass through the
-// agent. The placeholder of rank 0 has started this process.
-func adopt(ctx context.Context, job Job, name string) (int, error) {
+// adopt coordinates the step of an mpirun that was called by its path, and so did not pass through the agent.
+// The placeholder of rank 0 has started this process, and names its own parent: that mpirun, or a daemon of it.
+func adopt(ctx context.Context, job Job, name, daemon string) (int, error) {
 	c := newCoordinator(job, Spec{Streams: Streams{Input: "none"}}, forMPIRun)
-	c.name, c.mirrored, c.guarded, c.outcome.tolerant = name, true, true, mpi.Tolerant(job.Env)
-	c.mpiBinds = true // Its line is not known, and may say that the ranks are not to be bound.
+	c.Placeholders, c.Mirrored, c.Guarded = true, true, true
+	c.Name, c.outcome.tolerant = name, mpi.Tolerant(job.Env)
+	c.MPIBinds = true // Its line is not known, and may say that the ranks are not to be bound.
 	// That mpirun is the topmost of the MPI programs above the placeholder.
-	for _, ancestor := range process.Ancestors(os.Getppid()) {
+	for _, ancestor := range process.Ancestry(daemon) {
 		if !mpi.IsRuntime(ancestor.Name) {
 			break
 		}
-		c.streamsOf = fmt.Sprint(ancestor.PID)
+		c.streamsOf = strconv.Itoa(ancestor.PID)
 	}
+	// The daemon waits for the end of this process's errors, so it ends first only if the launch was aborted.
+	// Some placeholders may then never come.
+	c.mpiexec.done = make(chan struct{})
+	go func() {
+		defer close(c.mpiexec.done)
+		for len(process.Ancestry(daemon)) > 0 {
+			time.Sleep(daemonPoll)
+		}
+	}()
 	return c.run(ctx)
 }

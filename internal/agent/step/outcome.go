@@ -29,6 +29,10 @@ type outcome struct {
 	// world says that some task has called MPI_Init, and so waits for all the others.
 	world bool
 	ends  []taskEnd
+	// cutDelay, if not nil, is the shortest time that any of the ends allows the other tasks.
+	cutDelay *time.Duration
+	// jobEnding says that a task has ended along with the whole job.
+	jobEnding bool
 	// signal is the one that cancelled the step, if any.
 	signal syscall.Signal
 }
@@ -38,40 +42,56 @@ func (o *outcome) add(e event) {
 	case started:
 		o.started, o.size = o.started+1, cmp.Or(o.size, e.Size)
 	case joined:
-		o.world = true
+		if !o.world {
+			o.world = true
+			o.limitBy(o.ends...) // Tasks that have left without MPI_Init are missed from now on.
+		}
 	case ended:
-		o.ends = append(o.ends, e.End)
+		o.ends, o.jobEnding = append(o.ends, e.End), o.jobEnding || e.End.By == byWorker
+		o.limitBy(e.End)
 	default:
 	}
 }
 
+// limitBy lowers cutDelay to what these ends allow.
+func (o *outcome) limitBy(ends ...taskEnd) {
+	for _, e := range ends {
+		delay, awaited := settleDelay, !o.tolerant && (e.By == byMPI || o.world && (e.NoInit || e.NoFinalize))
+		switch {
+		case e.Outcome == contract.Misplaced:
+			delay = 0
+		case !awaited && (!o.killOnFailure || !e.Failed):
+			if delay = o.afterFirstExit; delay == 0 {
+				continue
+			}
+		case e.Blame == bystander:
+			delay = slowSettleDelay
+		}
+		if o.cutDelay == nil || delay < *o.cutDelay {
+			o.cutDelay = &delay
+		}
+	}
+}
+
+func (o *outcome) allStarted() bool { return o.started > 0 && o.started >= o.size }
+
 // running counts the tasks that have not ended, with those that are yet to start.
 func (o *outcome) running() int { return max(o.size-len(o.ends), 0) }
 
-// mustCut reports whether the tasks that still run are to be ended, and after how long.
+// mustCut reports whether the tasks that still run are to be ended, and after how long. Those that the user or
+// the worker has asked to end have their grace instead.
 func (o *outcome) mustCut() (delay time.Duration, must bool) {
-	if o.signal != 0 || slices.ContainsFunc(o.ends, func(e taskEnd) bool { return e.By == byWorker }) {
-		return 0, false // They have their grace.
+	if o.cutDelay == nil || o.signal != 0 || o.jobEnding {
+		return 0, false
 	}
-	delay, must = o.afterFirstExit, o.afterFirstExit > 0 && len(o.ends) > 0
-	for _, e := range o.ends {
-		awaited := !o.tolerant && (e.By == byMPI || o.world && (e.NoInit || e.NoFinalize))
-		switch {
-		case e.Outcome == contract.Misplaced:
-			return 0, true
-		case !awaited && (!o.killOnFailure || !e.Failed):
-		case e.Blame == bystander:
-			delay, must = slowSettleDelay, true
-		default:
-			return settleDelay, true
-		}
-	}
-	return delay, must
+	return *o.cutDelay, true
 }
 
 // ranThrough reports whether every task has run to an end of its own.
 func (o *outcome) ranThrough() bool {
-	return o.running() == 0 && !slices.ContainsFunc(o.ends, func(e taskEnd) bool { return e.By == byStep || e.By == byMPI })
+	return o.running() == 0 && !slices.ContainsFunc(o.ends, func(e taskEnd) bool {
+		return e.By == byStep || e.By == byMPI || e.Outcome == contract.Misplaced
+	})
 }
 
 func (o *outcome) succeeded() bool {
@@ -97,7 +117,7 @@ func (o *outcome) conclude(purpose purpose, mpiexec int) (code int, cause *contr
 		for _, e := range o.ends {
 			code = max(code, e.Exit.Code) // as in Slurm
 		}
-	case cause != nil:
+	case cause != nil: // The code is that of the rank.
 	case o.succeeded():
 		code = mpiexec // A process that the ranks spawned may have failed.
 	case o.signal != 0:
@@ -116,8 +136,9 @@ func (o *outcome) firstFailure() *taskEnd {
 		return nil
 	}
 	var failures, suspects []taskEnd
+	affected := slices.DeleteFunc(slices.Clone(o.ends), func(e taskEnd) bool { return e.By != byMPI && e.Blame != bystander })
 	for _, e := range o.ends {
-		if e = o.blameForLeaving(e); e.Failed {
+		if e = o.blameForLeaving(e, affected); e.Failed {
 			failures = append(failures, e)
 		} else if e.Blame == suspect {
 			suspects = append(suspects, e)
@@ -131,17 +152,16 @@ func (o *outcome) firstFailure() *taskEnd {
 	}))
 }
 
-// blameForLeaving makes a failure of a task that exited with 0, if the step has failed for want of it.
-func (o *outcome) blameForLeaving(e taskEnd) taskEnd {
-	// Only Open MPI knows whether its rank has called MPI_Finalize.
-	missedBy := func(other taskEnd) bool {
-		return (other.By == byMPI || other.Blame == bystander) && other.Time.Sub(e.Time).Abs() < noticeDelay
-	}
+// blameForLeaving makes a failure of a task that exited with 0, if the step has failed for want of it. affected
+// are the ends of the tasks that MPI has killed, or that have lost a peer.
+func (o *outcome) blameForLeaving(e taskEnd, affected []taskEnd) taskEnd {
+	// Under Open MPI, only such an end at about the same time shows that the task has not called MPI_Finalize.
+	missedBy := func(other taskEnd) bool { return other.Time.Sub(e.Time).Abs() < noticeDelay }
 	switch {
 	case e.By != byItself || e.Failed || !o.world || o.tolerant:
 	case e.NoInit:
 		e.Failed, e.Blame, e.Symptom = true, own, contract.NoInit
-	case e.NoFinalize || !e.Finalized && slices.ContainsFunc(o.ends, missedBy):
+	case e.NoFinalize || !e.Finalized && slices.ContainsFunc(affected, missedBy):
 		e.Failed, e.Blame, e.Symptom = true, suspect, contract.NoFinalize
 	}
 	return e

@@ -41,8 +41,8 @@ type greeting struct {
 	Terminal bool
 }
 
-// RunPlaceholder is the rank that mpiexec starts. It passes on its signals, stays until the node runner lets it
-// go, and returns the code to exit with. Its death ends its task.
+// RunPlaceholder is the rank that mpiexec starts. It passes on its signals, stays until the node runner releases
+// it, and returns the code to exit with. Its death ends its task.
 func RunPlaceholder(dir contract.Dir, args []string) (int, error) {
 	signals := watchSignals()
 	name, args, err := findStep(dir, args)
@@ -55,7 +55,7 @@ func RunPlaceholder(dir contract.Dir, args []string) (int, error) {
 	}
 	defer conn.Close()
 
-	// It keeps its own copies open. Hydra thus learns of the task's end only when the node runner chooses.
+	// The placeholder keeps its own copies open, so Hydra learns of the task's end only when the node runner chooses.
 	fds := []int{0, 1, 2}
 	if fd, err := strconv.Atoi(os.Getenv(mpi.EnvPMI)); err == nil && isSocket(fd) {
 		fds = append(fds, fd)
@@ -112,9 +112,8 @@ func findStep(dir contract.Dir, args []string) (name string, argv []string, err 
 	name = fmt.Sprintf("%.6x", sha256.Sum256([]byte(place.World)))
 	if place.Rank == 0 {
 		// mpirun waits for the end of rank 0's errors, and so for the coordinator's last words.
-		coordinator := &exec.Cmd{
-			Path: dir.Coordinator(), Args: []string{dir.Coordinator(), argAdopt, name}, Stderr: os.Stderr, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-		}
+		coordinator := exec.Command(dir.Coordinator(), argAdopt, name, strconv.Itoa(os.Getppid())) //nolint:noctx // It outlives the placeholder.
+		coordinator.Stderr, coordinator.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Setsid: true}
 		if fd, err := strconv.Atoi(os.Getenv(mpi.EnvPMI)); err == nil {
 			syscall.CloseOnExec(fd)
 		}
@@ -127,8 +126,8 @@ func placeholderSocket(dir contract.Dir, step string) string {
 	return filepath.Join(dir.Steps(), step)
 }
 
-// listenForPlaceholders makes a socket that appears ready for use, and stays when the node runner has gone.
-// So a placeholder can tell whether it has come too early or too late.
+// listenForPlaceholders makes a socket that appears ready for use, and that closing does not remove. So a
+// placeholder can tell whether it has come too early or too late.
 func listenForPlaceholders(dir contract.Dir, step string) (*net.UnixListener, error) {
 	if err := os.MkdirAll(dir.Steps(), 0o700); err != nil {
 		return nil, err
@@ -208,8 +207,9 @@ func (p *placeholder) release(exit contract.Exit, mirrored bool) {
 	}
 	p.released.Do(func() {
 		for _, file := range append(p.streams[:], p.hydra) {
-			_ = file.Close() // They were only lent.
+			_ = file.Close() // The placeholder has its own copies.
 		}
 		_ = gob.NewEncoder(p.conn).Encode(exit) // It may have been killed.
+		_ = p.conn.Close()
 	})
 }

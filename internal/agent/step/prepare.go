@@ -19,12 +19,10 @@ const envWorld = "MPIGPU_WORLD_VARIABLES"
 
 // planned returns a task as the coordinator has assigned it.
 func (r *runner) planned(assigned assignedTask) *task {
-	t := &task{
+	return &task{
 		place: mpi.Place{Rank: assigned.Rank, Size: r.Size, LocalRank: assigned.Binding.Local, LocalSize: assigned.Binding.LocalTasks},
 		argv:  assigned.Argv, env: assigned.Env.Apply(r.env), folder: r.Folder, request: assigned.Binding,
 	}
-	t.readsInput = readsInput(r.Input, t.place.Rank)
-	return t
 }
 
 // taskOf returns the task that a placeholder stands for. Its error says how mpiexec has departed from the
@@ -49,7 +47,6 @@ func (r *runner) taskOf(p *placeholder) (*task, error) {
 			t.request.CPUBind.Kind = binding.None
 		}
 	}
-	t.readsInput = t.readsInput || r.adopted()
 	return t, nil
 }
 

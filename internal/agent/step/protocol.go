@@ -1,19 +1,17 @@
 package step
 
 import (
-	"encoding/gob"
-	"io"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 	"time"
 
 	"mpigpu.dev/mpigpu/internal/agent/caller"
 )
 
-// The coordinator sends a node runner one assignment, then orders, and ends its input to end the step. The
-// node runner sends events. They are gobs, since JSON would change arguments that are not UTF-8.
+// The coordinator sends a node runner one assignment and then orders, and the node runner sends events. They are
+// gobs, since JSON would change arguments that are not UTF-8. Several goroutines may share a gob.Encoder. Both ends
+// ignore the errors of sending, because each learns that the other has gone by reading.
 
 const (
 	// settleDelay is how long the other tasks get, after one has failed, to say what they saw or to end too.
@@ -34,6 +32,7 @@ const (
 	forMPIRun
 )
 
+// assignment is the part of a step that one node runner is to run.
 type assignment struct {
 	// Name tells the step's placeholders from those of others.
 	Name    string
@@ -60,18 +59,22 @@ type assignment struct {
 	Logged [2]bool
 }
 
+// adopted reports whether the step's mpirun was called by its path, and so was running before the step began.
+func (a assignment) adopted() bool { return a.Purpose == forMPIRun && a.MPI == "" }
+
 type assignedTask struct {
 	Task
 
 	Rank int
 }
 
-// order has one field set.
+// order tells a node runner to stop, to signal its tasks, or else to give them input.
 type order struct {
-	// Input and its end are answered by inputTaken.
-	Input      []byte
-	EndOfInput bool
-	Signal     syscall.Signal
+	// Stop ends the step, as the loss of the connection does. AllStarted adds that no placeholder is still to come.
+	Stop, AllStarted bool
+	Signal           syscall.Signal
+	// Input is answered by inputTaken. If it is empty, the input has ended.
+	Input []byte
 }
 
 type eventKind int
@@ -99,26 +102,10 @@ type event struct {
 	End  taskEnd
 }
 
-// sender is one direction of a connection, for several goroutines.
-type sender[T order | event] struct {
-	mu      sync.Mutex
-	encoder *gob.Encoder
-}
-
-func newSender[T order | event](to io.Writer) *sender[T] {
-	return &sender[T]{encoder: gob.NewEncoder(to)}
-}
-
-// send ignores errors. Each end learns that the other has gone by reading.
-func (s *sender[T]) send(message T) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_ = s.encoder.Encode(message)
-}
-
 // passedOn are the signals that the coordinator and the placeholders pass on to the tasks.
 var passedOn = []os.Signal{
-	syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU,
+	syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT,
+	syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU,
 }
 
 // watchSignals returns the signals to pass on.

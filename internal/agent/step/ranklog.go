@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"mpigpu.dev/mpigpu/internal/agent/lines"
 	"mpigpu.dev/mpigpu/internal/contract"
 )
@@ -20,70 +22,49 @@ const (
 // workerLog is a copy of the ranks' output, in which each line says whose it is. It is the launcher's log that
 // has everything, so this one leaves out what would slow a rank.
 type workerLog struct {
-	out io.Writer
-	now func() time.Time
+	out   io.Writer
+	now   func() time.Time
+	limit *rate.Limiter
 
-	// mu guards all below.
-	mu     sync.Mutex
-	queue  bytes.Buffer
-	credit float64
-	spent  time.Time
-	// written closes when the queue has been written. It is nil while nothing is.
-	written chan struct{}
+	// mu guards queue, and turn is held while what was taken from it is written.
+	mu, turn sync.Mutex
+	queue    []byte
+	writes   sync.WaitGroup
+}
+
+func newWorkerLog(out io.Writer, now func() time.Time) *workerLog {
+	return &workerLog{out: out, now: now, limit: rate.NewLimiter(logRate, logBurst)}
 }
 
 // admit reports whether there is room for so many bytes.
 func (l *workerLog) admit(n int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := l.now()
-	l.credit, l.spent = min(l.credit+now.Sub(l.spent).Seconds()*logRate, logBurst), now
-	if l.credit < float64(n) || l.queue.Len() > logBurst {
-		return false
-	}
-	l.credit -= float64(n)
-	return true
-}
-
-// send has the queue written, by a goroutine that lasts no longer than that.
-func (l *workerLog) send() {
-	if l.written != nil || l.queue.Len() == 0 {
-		return
-	}
-	l.written = make(chan struct{})
-	go func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		for l.queue.Len() > 0 {
-			text := l.queue.Bytes()
-			l.queue = bytes.Buffer{}
-			l.mu.Unlock()
-			_, _ = l.out.Write(text) // There is nowhere else to complain.
-			l.mu.Lock()
-		}
-		close(l.written)
-		l.written = nil
-	}()
-}
-
-func (l *workerLog) wait() {
-	l.mu.Lock()
-	written := l.written
-	l.mu.Unlock()
-	if written != nil {
-		<-written
-	}
+	return len(l.queue) <= logBurst && l.limit.AllowN(l.now(), n)
 }
 
 // Write queues whole lines.
 func (l *workerLog) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	defer l.send()
-	if l.queue.Len() > 4*logBurst {
-		return len(p), nil // Only the updates of progress bars, which need no admission, can fill it so far.
+	if len(l.queue) == 0 {
+		l.writes.Go(l.writeQueue)
 	}
-	return l.queue.Write(p)
+	// Only the updates of progress bars, which need no admission, can fill the queue further.
+	if len(l.queue) <= 4*logBurst {
+		l.queue = append(l.queue, p...)
+	}
+	return len(p), nil
+}
+
+func (l *workerLog) writeQueue() {
+	l.turn.Lock()
+	defer l.turn.Unlock()
+	l.mu.Lock()
+	text := l.queue
+	l.queue = nil
+	l.mu.Unlock()
+	_, _ = l.out.Write(text) // There is nowhere else to complain.
 }
 
 // rankLog is one stream's way into a workerLog.

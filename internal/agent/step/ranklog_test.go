@@ -10,7 +10,7 @@ import (
 func TestWorkerLogLeavesOutAFlood(t *testing.T) {
 	var out strings.Builder
 	now := time.Unix(0, 0)
-	log := &workerLog{out: &out, now: func() time.Time { return now }}
+	log := newWorkerLog(&out, func() time.Time { return now })
 	a, b := log.of(3), log.of(12)
 	write := func(to *rankLog, text string) {
 		if n, err := to.Write([]byte(text)); n != len(text) || err != nil {
@@ -24,7 +24,7 @@ func TestWorkerLogLeavesOutAFlood(t *testing.T) {
 	now = now.Add(time.Second)
 	write(a, "again\n")
 	b.finish()
-	log.wait()
+	log.writes.Wait()
 	want := "[rank 12] two\n[rank 3] one line\n[rank 3] mpigpu: 1048576 bytes are left out here; the job's log has them\n[rank 3] again\n[rank 12] three\n"
 	if out.String() != want {
 		t.Errorf("got %.300q, want %q", out.String(), want)
@@ -35,7 +35,7 @@ func TestStuckWorkerLogHoldsUpNoRank(t *testing.T) {
 	unread, out := io.Pipe()
 	defer unread.Close()
 	now := time.Unix(0, 0)
-	log := &workerLog{out: out, now: func() time.Time { return now }}
+	log := newWorkerLog(out, func() time.Time { return now })
 	rank, line := log.of(0), []byte(strings.Repeat("x", 999)+"\n")
 	// Once a byte of the first line has been read, the log is stuck on the rest of it.
 	_, _ = rank.Write(line)

@@ -22,6 +22,9 @@ import (
 	"mpigpu.dev/mpigpu/internal/environ"
 )
 
+// acceptPause lets a shortage of file descriptors pass.
+const acceptPause = 100 * time.Millisecond
+
 // runner runs a step's tasks on one worker.
 type runner struct {
 	assignment
@@ -30,8 +33,8 @@ type runner struct {
 	env       []string
 	machine   binding.Machine
 	processes *process.Supervisor
-	events    *sender[event]
-	log       workerLog
+	events    *gob.Encoder
+	log       *workerLog
 
 	// mu guards tasks and closed, and is held while a task starts.
 	mu    sync.Mutex
@@ -39,15 +42,15 @@ type runner struct {
 	// closed says that no more tasks are to start.
 	closed  bool
 	running sync.WaitGroup
-	// held says that the worker is ending its processes itself, and cancelled that the user has asked the
-	// tasks to end. Either way they get their grace, and MPI must not hurry them.
-	held, cancelled atomic.Bool
+	// jobEnding says that the worker is ending its processes itself, and cancelled that the user has asked the
+	// tasks to end. Either way they get their grace, so MPI must not learn that one of them has ended.
+	jobEnding, cancelled atomic.Bool
 }
 
 // RunNode is the node runner. It serves a coordinator on the standard streams, until the step is over.
 func RunNode(ctx context.Context, dir contract.Dir) error {
 	signal.Notify(make(chan os.Signal, 1), append(passedOn, syscall.SIGPIPE)...) // Ignoring them would be inherited.
-	r, orders := &runner{events: newSender[event](os.Stdout)}, gob.NewDecoder(os.Stdin)
+	r, orders := &runner{events: gob.NewEncoder(os.Stdout)}, gob.NewDecoder(os.Stdin)
 	if err := orders.Decode(&r.assignment); err != nil {
 		return fmt.Errorf("reading the step: %w", err)
 	}
@@ -55,14 +58,14 @@ func RunNode(ctx context.Context, dir contract.Dir) error {
 		return err
 	}
 	worker, err := monitor.Dial(dir, func() {
-		r.held.Store(true)
+		r.jobEnding.Store(true)
 		r.processes.BePatient()
 		r.close()
 	})
 	if err != nil {
 		return err
 	}
-	r.log = workerLog{out: worker, now: time.Now}
+	r.log = newWorkerLog(worker, time.Now)
 	if len(r.Tasks) > 0 {
 		worker.HasTasks()
 	}
@@ -74,21 +77,23 @@ func RunNode(ctx context.Context, dir contract.Dir) error {
 			return err
 		}
 		defer listener.Close()
-		go r.admit(ctx, listener)
+		go r.acceptPlaceholders(ctx, listener)
 	} else {
 		for _, assigned := range r.Tasks {
 			r.start(ctx, r.planned(assigned))
 		}
 	}
-	r.obey(orders)
+	if r.followOrders(orders).AllStarted {
+		_ = os.Remove(placeholderSocket(dir, r.Name)) // A step without placeholders has none.
+	}
 	if !r.stop() {
 		return errors.New("a process has outlived SIGKILL")
 	}
 	r.running.Wait()
-	for _, t := range r.tasks {
+	for _, t := range r.close() {
 		t.placeholder.release(t.end.Exit, r.Mirrored)
 	}
-	r.log.wait()
+	r.log.writes.Wait()
 	return nil
 }
 
@@ -115,15 +120,18 @@ func (r *runner) prepare(dir contract.Dir) (err error) {
 
 func (r *runner) send(e event) {
 	e.Sent = time.Now()
-	r.events.send(e)
+	_ = r.events.Encode(e)
 }
 
-// admit starts the task of each placeholder that comes.
-func (r *runner) admit(ctx context.Context, listener *net.UnixListener) {
+// acceptPlaceholders starts the task of each placeholder that comes, until the listener is closed.
+func (r *runner) acceptPlaceholders(ctx context.Context, listener *net.UnixListener) {
 	for {
 		conn, err := listener.AcceptUnix()
-		if err != nil {
+		if errors.Is(err, net.ErrClosed) {
 			return
+		} else if err != nil {
+			time.Sleep(acceptPause)
+			continue
 		}
 		p, err := receivePlaceholder(conn)
 		if err != nil {
@@ -142,21 +150,27 @@ func (r *runner) admit(ctx context.Context, listener *net.UnixListener) {
 func (r *runner) start(ctx context.Context, t *task) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	t.input = make(chan []byte, inputBacklog)
-	t.over, t.markOver = context.WithCancel(context.WithoutCancel(ctx))
-	if r.closed {
-		t.endedBy(r.ender())
+	if r.adopted() || readsInput(r.Input, t.place.Rank) {
+		t.input = make(chan []byte, inputBacklog)
 	}
+	t.over, t.markOver = context.WithCancel(context.WithoutCancel(ctx))
 	r.tasks = append(r.tasks, t)
 	r.send(event{Kind: started, Rank: t.place.Rank, Size: t.place.Size})
-	begun := make(chan struct{})
-	run := func() { r.run(ctx, t, sync.OnceFunc(func() { close(begun) })) }
+	t.end = taskEnd{Rank: t.place.Rank, Worker: r.job.Worker.Index}
 	if r.closed {
-		go run() // The node runner may be waiting for the others already.
-	} else {
-		r.running.Go(run)
+		t.end.By, t.end.Exit.Code = byStep, 128+int(syscall.SIGTERM)
+		if r.jobEnding.Load() {
+			t.end.By = byWorker
+		}
+		r.reportEnd(t)
+		return
 	}
-	<-begun
+	begun, markBegun := context.WithCancel(t.over)
+	r.running.Go(func() {
+		r.execute(ctx, t, markBegun)
+		r.reportEnd(t)
+	})
+	<-begun.Done()
 }
 
 // close lets no more tasks start, and returns those that have.
@@ -167,21 +181,13 @@ func (r *runner) close() []*task {
 	return slices.Clone(r.tasks)
 }
 
-// ender is who is ending the tasks, once the node runner is closed.
-func (r *runner) ender() ender {
-	if r.held.Load() {
-		return byWorker
-	}
-	return byStep
-}
-
-// obey returns when the coordinator has hung up.
-func (r *runner) obey(orders *gob.Decoder) {
+// followOrders returns the order to stop, or an empty one if the coordinator has gone.
+func (r *runner) followOrders(orders *gob.Decoder) order {
 	for {
 		var o order
 		switch err := orders.Decode(&o); {
-		case err != nil:
-			return
+		case err != nil || o.Stop:
+			return o
 		case o.Signal != 0:
 			if endsStep(o.Signal) {
 				r.cancelled.Store(true)
@@ -194,12 +200,13 @@ func (r *runner) obey(orders *gob.Decoder) {
 	}
 }
 
+// distribute gives a chunk of input to the tasks that read it.
 func (r *runner) distribute(chunk []byte) {
 	r.mu.Lock()
 	tasks := slices.Clone(r.tasks)
 	r.mu.Unlock()
 	for _, t := range tasks {
-		if t.readsInput && !r.adopted() {
+		if t.input != nil {
 			t.offer(chunk)
 		}
 	}
@@ -210,7 +217,7 @@ func (r *runner) distribute(chunk []byte) {
 // dead. If all tasks have ended, what they have left behind, such as a daemon, may stay until the job ends.
 func (r *runner) stop() bool {
 	running := slices.DeleteFunc(r.close(), func(t *task) bool { return t.over.Err() != nil })
-	if len(running) == 0 || r.held.Load() {
+	if len(running) == 0 || r.jobEnding.Load() {
 		return true
 	}
 	for _, t := range running {
@@ -218,6 +225,3 @@ func (r *runner) stop() bool {
 	}
 	return r.processes.Stop(stopGrace)
 }
-
-// adopted reports whether the step's mpirun was called by its path. That then passes the input on itself.
-func (a assignment) adopted() bool { return a.Purpose == forMPIRun && a.MPI == "" }

@@ -100,7 +100,7 @@ func Run(ctx context.Context, job Job, spec Spec) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	c.guarded = len(spec.Tasks) > 1 && spec.World <= WorldAlways && !job.Plan.NoMPI
+	c.Guarded = len(spec.Tasks) > 1 && spec.World <= WorldAlways && !job.Plan.NoMPI
 	if launcher.Path != "" {
 		if err := c.prepareMPIExec(launcher.Path, launcher, probe.Spawns(program)); err != nil {
 			return 0, err

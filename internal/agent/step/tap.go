@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -26,7 +26,8 @@ const abortDelay = 50 * time.Millisecond
 // MPI_Abort. No mpiexec notices in every case that a rank has left while the others wait for it. Only the
 // messages of starting and ending pass through the tap, and no data.
 type tap struct {
-	join func()
+	// onJoin is called at the first message.
+	onJoin func()
 
 	// own and inherited are the two ends of the task's socket to Hydra, and hydra leads on from there.
 	own, hydra *net.UnixConn
@@ -34,24 +35,25 @@ type tap struct {
 	relayed    chan struct{}
 	// listener takes the place of Open MPI's PMIx server.
 	listener net.Listener
-	// blind says that the task's MPI is reached in neither way.
-	blind bool
+	// bypassed says that the task reaches its daemon in neither way, so that its calls are not known.
+	bypassed bool
 
-	mu                sync.Mutex
-	joined, finalized bool
-	abort             []byte
+	joined atomic.Bool
+	// finalized and abort, which is the request, may be read once relayed is closed.
+	finalized bool
+	abort     []byte
+}
+
+func (t *tap) join() {
+	if !t.joined.Swap(true) {
+		t.onJoin()
+	}
 }
 
 // tapMPI leads a task's command to a tap, if it has a placeholder. It calls join at MPI_Init, and kill at
 // MPI_Abort, since MPICH's returns and counts on being killed first.
 func tapMPI(p *placeholder, command *process.Command, join, kill func()) (*tap, error) {
-	t := &tap{}
-	t.join = sync.OnceFunc(func() {
-		t.mu.Lock()
-		t.joined = true
-		t.mu.Unlock()
-		join()
-	})
+	t := &tap{onJoin: join}
 	switch {
 	case p == nil:
 		return t, nil
@@ -122,7 +124,7 @@ var pmixServer = regexp.MustCompile(`^(PMIX_SERVER_URI\d*=.*;tcp4://)([\d.]+:\d+
 
 func (t *tap) tapPMIx(command *process.Command) (err error) {
 	i := slices.IndexFunc(command.Env, pmixServer.MatchString)
-	if t.blind = i < 0; t.blind {
+	if t.bypassed = i < 0; t.bypassed {
 		t.join() // It is safer to take its tasks for MPI programs, which a failure of one of them ends.
 		return nil
 	}
@@ -176,10 +178,8 @@ func (t *tap) finish(end *taskEnd) (abortCode *int) {
 		defer t.own.Close()
 		defer t.hydra.Close()
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	end.NoInit, end.Finalized = !t.joined, t.finalized
-	end.NoFinalize = t.joined && !t.finalized && (t.relayed != nil || t.blind && end.Exit.Code != 0)
+	end.NoInit, end.Finalized = !t.joined.Load(), t.finalized
+	end.NoFinalize = !end.NoInit && !t.finalized && (t.relayed != nil || t.bypassed && end.Exit.Code != 0)
 	if t.abort == nil {
 		return nil
 	}

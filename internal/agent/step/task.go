@@ -24,28 +24,27 @@ import (
 // inputBacklog is how many chunks a task may leave unread before it holds up the input of the others.
 const inputBacklog = 1024
 
-// task is one of a node runner's.
+// task is one process of a step, as its node runner sees it.
 type task struct {
-	place      mpi.Place
-	argv, env  []string
-	folder     string
-	request    binding.Request
-	readsInput bool
+	place     mpi.Place
+	argv, env []string
+	folder    string
+	request   binding.Request
 	// placeholder and family are nil if the step has no MPI world.
 	placeholder *placeholder
 	family      mpi.Family
 
-	// input has what it is yet to read. A nil chunk is the end.
+	// input has the chunks that it is yet to read, and then nil. A task that gets no input has none.
 	input  chan []byte
 	unread []byte
 	pid    atomic.Int64
-	// ender is set by the first to decide that it ends.
+	// ender is whoever first decided that the task ends.
 	ender atomic.Pointer[ender]
-	// over ends with its process. Its end is complete only once its output is delivered.
+	// over is done when its process has exited. The field end is complete only later, once its output is delivered.
 	over     context.Context
 	markOver context.CancelFunc
 	end      taskEnd
-	// output keeps the end of both its streams, stderr of that one, and logged of what leads to the job's log.
+	// These keep the last bytes of both its streams, of its errors alone, and of the streams that lead to the job's log.
 	output, stderr, logged tail.Writer
 }
 
@@ -60,7 +59,7 @@ func (t *task) offer(chunk []byte) {
 
 // Read is the task's standard input.
 func (t *task) Read(p []byte) (int, error) {
-	if len(t.unread) == 0 && t.readsInput {
+	if len(t.unread) == 0 && t.input != nil {
 		t.unread = <-t.input
 	}
 	if len(t.unread) == 0 {
@@ -83,22 +82,15 @@ func (w eventWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// run runs a task, unless it has an ender already, and reports its end. It calls begun once it has a process.
-func (r *runner) run(ctx context.Context, t *task, begun func()) {
-	t.end = taskEnd{Rank: t.place.Rank, Worker: r.job.Worker.Index, Exit: contract.Exit{Code: 128 + int(syscall.SIGTERM)}}
-	if by := t.ender.Load(); by != nil {
-		t.end.By = *by
-	} else {
-		r.execute(ctx, t, begun)
-	}
+// reportEnd tells the coordinator of a task's end, and in due course MPI.
+func (r *runner) reportEnd(t *task) {
 	t.markOver()
-	begun()
 	r.send(event{Kind: ended, Rank: t.place.Rank, End: t.end})
 
 	// MPI answers the leaving of a placeholder whose task has not called MPI_Finalize by killing the others.
-	// So unless it is the user's own mpiexec, they first get a moment to end by themselves.
+	// So unless mpiexec is the user's own, the others first get a moment to end by themselves.
 	leave := func() {
-		if !r.held.Load() && !r.cancelled.Load() {
+		if !r.jobEnding.Load() && !r.cancelled.Load() {
 			t.placeholder.release(t.end.Exit, r.Mirrored)
 		}
 	}
@@ -109,10 +101,10 @@ func (r *runner) run(ctx context.Context, t *task, begun func()) {
 	}
 }
 
-// execute runs the task's program, and fills in its end.
+// execute runs the task's program, and fills in its end. It calls begun once the task has a process.
 func (r *runner) execute(ctx context.Context, t *task, begun func()) {
 	bound := r.machine.ForProgram(t.argv).Bind(t.request, r.environment(t))
-	command := process.Command{Env: bound.Env, CPUs: bound.CPUs, Dir: t.folder, Stdin: t}
+	command := process.Command{Env: bound.Env, CPUs: bound.CPUs, Dir: t.folder, Stdin: t, DiesWithParent: true}
 	defer r.connectOutput(t, &command)()
 	for _, note := range slices.Concat(bound.Notes, r.gpuNote(t, bound.Env)) {
 		fmt.Fprintf(command.Stderr, "mpigpu: %s\n", note)
@@ -124,12 +116,12 @@ func (r *runner) execute(ctx context.Context, t *task, begun func()) {
 		t.pid.Store(int64(pid))
 		calls.started()
 		if t.placeholder != nil {
-			r.attend(t)
+			r.followPlaceholder(t)
 		}
 		begun()
 	}
 	command.Ended = func() {
-		if r.held.Load() {
+		if r.jobEnding.Load() {
 			t.endedBy(byWorker)
 		}
 		t.endedBy(byItself)
@@ -222,14 +214,14 @@ func (r *runner) gpuNote(t *task, env []string) []string {
 	return []string{fmt.Sprintf("rank %d on %s has %s", t.place.Rank, contract.Hostname(r.job.Worker.Index), has)}
 }
 
-// attend does to a task what MPI does to its placeholder.
-func (r *runner) attend(t *task) {
-	if r.adopted() {
+// followPlaceholder does to a task what MPI does to its placeholder.
+func (r *runner) followPlaceholder(t *task) {
+	if r.adopted() { // That mpirun passes the input on itself.
 		go readChunks(t.placeholder.streams[0], t.offer)
 	}
 	go t.placeholder.followSignals(func(sig syscall.Signal) {
 		ends := sig == syscall.SIGTERM || sig == syscall.SIGKILL
-		if r.held.Load() || !ends && !r.Mirrored { // The coordinator passes on other signals itself.
+		if r.jobEnding.Load() || !ends && !r.Mirrored { // The coordinator passes on other signals itself.
 			return
 		}
 		if ends {

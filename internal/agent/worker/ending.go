@@ -47,7 +47,7 @@ func (e *ending) terminate() (busy bool) {
 		return busy
 	}
 	e.terminated = true
-	e.steps.Hold()
+	e.steps.AnnounceEnd()
 	e.processes.BePatient()
 	verdict := e.worker.Judge(process.Descendants())
 	for _, pid := range verdict.Signal {

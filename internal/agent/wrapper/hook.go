@@ -63,7 +63,8 @@ func batchHookFile(dir contract.Dir) string { return filepath.Join(dir.Wrappers(
 
 // Install writes what Enable needs, besides a link to the agent under each of the Names.
 func Install(dir contract.Dir) error {
-	return errors.Join(os.WriteFile(hookFile(dir), []byte(hook), 0o644), os.WriteFile(batchHookFile(dir), []byte(batchHook), 0o644), installShHook(dir))
+	write := func(file, text string) error { return os.WriteFile(file, []byte(text), 0o644) }
+	return errors.Join(write(hookFile(dir), hook), write(batchHookFile(dir), batchHook), write(shHookFile(dir), shHook))
 }
 
 // Enable returns a script's environment. hasMPI says that it has an mpirun already.

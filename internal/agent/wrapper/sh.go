@@ -1,7 +1,6 @@
 package wrapper
 
 import (
-	"os"
 	"path/filepath"
 
 	"mpigpu.dev/mpigpu/internal/contract"
@@ -18,10 +17,6 @@ fi
 `
 
 func shHookFile(dir contract.Dir) string { return filepath.Join(dir.Wrappers(), "sh.bash") }
-
-func installShHook(dir contract.Dir) error {
-	return os.WriteFile(shHookFile(dir), []byte(shHook), 0o644)
-}
 
 // BashAsSh returns the words that run a batch script under bash as if that were called sh. It cannot really
 // be called so, because it would then read no BASH_ENV, and the script would lack batchHook.
