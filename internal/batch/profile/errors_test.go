@@ -30,7 +30,6 @@ func TestAnErrorHasItsLineAndNoGoWords(t *testing.T) {
 		"image: a\nsetup: *common\n":                                           "line 2: this is not valid YAML: there is no &common",
 		"image: a: b\n":                                                        "line 1: this is not valid YAML",
 		"image: a\nsetup: \x1b\n":                                              "line 2: this is not valid YAML",
-		"image: a\n---\nimage: b\n":                                            "line 3: a second document",
 		"image: a\npartitions:\n\u00a0\u00a0gpu: {}\n":                         "line 3: has a no-break space",
 		"apiVersion: v1\nkind: ConfigMap\ndata: {}\n":                          "line 2: a site profile must have apiVersion",
 		"just words\n":                                                         "line 1: the document must be a mapping",

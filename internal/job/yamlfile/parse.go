@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -28,33 +29,42 @@ const (
 	maxKey     = 1024
 )
 
-// Parse returns the documents of a text that are not empty.
+// Parse returns the documents of a text that are not empty. It refuses a value that has swallowed an odd space.
 func Parse(text string) ([]*yaml.Node, error) {
+	roots, damage, err := parse(text, math.MaxInt)
+	return roots, cmp.Or(damage, err)
+}
+
+// parse reads no further than the first so many documents. damage describes the first value that has swallowed an odd space.
+func parse(text string, documents int) (roots []*yaml.Node, damage, err error) {
 	if len(text) > maxSize {
-		return nil, note.Errorf(0, "the file is too large: it has more than 1 MiB")
+		return nil, nil, note.Errorf(0, "the file is too large: it has more than 1 MiB")
 	}
 	text = withoutFences(strings.TrimPrefix(text, "\uFEFF"))
-	var roots []*yaml.Node
-	count := counter{bytes: len(text)}
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+	decoder, count := yaml.NewDecoder(strings.NewReader(text)), counter{bytes: len(text)}
+	for range documents {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return roots, nil
+			break
 		} else if err != nil {
-			return nil, syntaxError(text, err)
+			return nil, count.damage, syntaxError(text, err)
 		}
 		root := document.Content[0]
 		if err := count.add(root, nil, 0); err != nil {
-			return nil, err
+			return nil, count.damage, err
 		}
 		if !isNull(root) {
 			roots = append(roots, root)
 		}
 	}
+	return roots, count.damage, nil
 }
 
 // counter measures a file. It stops at the first limit, so its own work is bounded too.
-type counter struct{ bytes, values, aliases int }
+type counter struct {
+	bytes, values, aliases int
+	damage                 error
+}
 
 // add counts a node and all below it. alias is the one in the file through which the node is reached, if any.
 func (c *counter) add(node, alias *yaml.Node, depth int) error {
@@ -73,8 +83,8 @@ func (c *counter) add(node, alias *yaml.Node, depth int) error {
 		return note.Errorf(line, "the values are nested more than %d deep, or an alias stands for a value that contains it", maxDepth)
 	case node.Alias != nil:
 		return c.add(node.Alias, cmp.Or(alias, node), depth)
-	case node.Kind == yaml.ScalarNode && node.Style == 0 && oddSpaceInValue.MatchString(node.Value):
-		return oddSpaceError(line, node.Value)
+	case c.damage == nil && node.Kind == yaml.ScalarNode && node.Style == 0 && oddSpaceInValue.MatchString(node.Value):
+		c.damage = oddSpaceError(line, node.Value)
 	}
 	for i, child := range node.Content {
 		if node.Kind == yaml.MappingNode && i%2 == 0 && len(Resolve(child).Value) > maxKey {

@@ -19,8 +19,8 @@ var (
 	oddSpaceInValue = regexp.MustCompile(`^(-|[\w./-]+:)?` + oddSpace + `|` + oddSpace + `$`)
 
 	fence = regexp.MustCompile("^[ \t]*(```|~~~)[`~]*[^`]*$")
-	// firstKey matches a line with which a file of ours, and no sentence, starts.
-	firstKey = regexp.MustCompile(`^\s*(\{|[a-z]\w*:(\s|$))`)
+	// firstKey matches a line with which a file of ours, and no sentence, starts, or one that opens a block of text.
+	firstKey = regexp.MustCompile(`^\s*(\{|[a-z]\w*:(\s|$)|["']?\w+["']?:\s+[|>])`)
 )
 
 func oddSpaceError(line int, text string) error {

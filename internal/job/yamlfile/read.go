@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -29,16 +30,17 @@ type Reader struct {
 	lines map[string]int
 }
 
-// ReadFile fills *into from a text that has one document, or none.
+// ReadFile fills *into from the first document of a text. It accepts what Kubernetes' own library does, since
+// settings and profiles are stored in clusters: it ignores later documents, and names an odd space only to explain an error.
 func (r *Reader) ReadFile(text string, into any) error {
-	documents, err := Parse(text)
-	switch {
-	case err != nil || len(documents) == 0:
-		return err
-	case len(documents) > 1:
-		return note.Errorf(documents[1].Line, "a second document starts here, but the file may have only one; remove the --- before it")
+	documents, damage, err := parse(text, 1)
+	if err == nil && len(documents) > 0 {
+		err = r.Read(documents[0], into)
 	}
-	return r.Read(documents[0], into)
+	if err != nil {
+		return cmp.Or(damage, err)
+	}
+	return nil
 }
 
 // Read fills *into from a node that Parse has returned.
@@ -99,6 +101,7 @@ func (r *Reader) readList(node *yaml.Node, into reflect.Value, path string) erro
 	case r.MaxItems > 0 && len(node.Content) > r.MaxItems:
 		return r.Errorf(path, "%s has %d items, and a list may have %d", r.name(path), len(node.Content), r.MaxItems)
 	}
+	into.SetZero() // A key that differs only in letter case may have filled it.
 	for i, item := range node.Content {
 		itemPath := fmt.Sprintf("%s[%d]", path, i)
 		r.lines[itemPath] = item.Line
@@ -173,22 +176,23 @@ func (r *Reader) Entries(node *yaml.Node, name string) ([]Entry, error) {
 			merged = append(merged, more...)
 		}
 	}
-	slices.Reverse(own) // As in kubectl, the last wins.
-	seen := map[string]*yaml.Node{}
-	for _, e := range own {
-		if later := seen[e.Key.Value]; later != nil && r.Repeated == nil {
-			return nil, note.Errorf(later.Line, "%.63s is already set on line %d; remove one of the two", e.Key.Value, e.Key.Line)
-		} else if later != nil {
-			r.Repeated(e.Key, later)
+	// As in kubectl, the last of a mapping's own wins, and otherwise the first that is merged.
+	winners := map[string]int{}
+	for i, e := range own {
+		if earlier, repeated := winners[e.Key.Value]; repeated && r.Repeated == nil {
+			return nil, note.Errorf(e.Key.Line, "%.63s is already set on line %d; remove one of the two", e.Key.Value, own[earlier].Key.Line)
+		} else if repeated {
+			r.Repeated(own[earlier].Key, e.Key)
 		}
-		seen[e.Key.Value] = e.Key
+		winners[e.Key.Value] = i
 	}
-	clear(seen)
-	return slices.DeleteFunc(append(own, merged...), func(e Entry) bool {
-		repeated := seen[e.Key.Value] != nil
-		seen[e.Key.Value] = e.Key
-		return repeated
-	}), nil
+	var entries []Entry
+	for i, e := range append(own, merged...) {
+		if winner, found := winners[e.Key.Value]; !found || winner == i {
+			entries, winners[e.Key.Value] = append(entries, e), i
+		}
+	}
+	return entries, nil
 }
 
 // Field finds a struct's field by its name in a file, in any letter case, and returns that name as it should be written.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,6 +20,9 @@ func readScalar(node *yaml.Node, into reflect.Value) (wanted string, ok bool) {
 	text, scalar := node.Value, node.Kind == yaml.ScalarNode
 	switch {
 	case into.Kind() == reflect.String:
+		if node.Tag == "!!binary" && node.Decode(&text) != nil {
+			return "in base64, as its tag says", false
+		}
 		into.SetString(text)
 		return "a text without NUL characters; put one that has a colon or braces in quotes", scalar && !strings.Contains(text, "\x00")
 	case into.Kind() == reflect.Bool:
@@ -47,6 +51,9 @@ func (r *Reader) readEncoded(node *yaml.Node, into reflect.Value, path string) e
 	switch target := into.Addr().Interface().(type) {
 	case *resource.Quantity:
 		wanted = "a quantity, such as 2, 500m or 4Gi"
+		if number := int64(0); node.ShortTag() == "!!int" && node.Decode(&number) == nil { // YAML also has 1_000 and 0x10.
+			text = strconv.FormatInt(number, 10)
+		}
 		ok = ok && len(text) <= longestQuantity && !longExponent.MatchString(text) && target.UnmarshalJSON([]byte(text)) == nil
 	case *intstr.IntOrString:
 		wanted, *target = "a number or a name", intstr.Parse(text)
