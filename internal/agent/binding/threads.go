@@ -79,9 +79,10 @@ func withoutDefaultThreads(env []string) []string {
 }
 
 var (
-	// startsProcesses matches PyTorch's launcher, which gives each of its processes one thread unless
-	// the variable is set. With the whole share in it, each of them would start that many.
-	startsProcesses = regexp.MustCompile(`\btorchrun\b|\btorch\.distributed\.(run|launch)\b`)
+	// choosesThreads matches the programs that a default would harm. torchrun and Ray give each of their processes
+	// few threads only if the variable is not set. GROMACS refuses to run if it disagrees with -nt or -ntomp.
+	choosesThreads = regexp.MustCompile(`\btorchrun\b|\btorch\.distributed\.(run|launch)\b|\bray\s+start\b|\s-nt(omp|mpi)\b|\bmdrun\w*(.|\\\n)*\s-nt\s`)
+	commentLine    = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
 	// ownValue matches where a script only prints the variable or passes it on.
 	ownValue = regexp.MustCompile(envThreads + `=["']?\$\{?` + envThreads + `\b`)
 	// setsThreads matches an assignment, and a default such as ${OMP_NUM_THREADS:-4}.
@@ -90,7 +91,7 @@ var (
 
 // ForProgram returns the machine for a task with this argv.
 func (m Machine) ForProgram(argv []string) Machine {
-	m.leavesThreads = slices.ContainsFunc(argv, startsProcesses.MatchString)
+	m.leavesThreads = choosesThreads.MatchString(strings.Join(argv, " "))
 	return m
 }
 
@@ -101,7 +102,8 @@ func (m Machine) ForProgram(argv []string) Machine {
 // equal default, and would then be replaced in its tasks.
 func (m Machine) ScriptEnv(env []string, script string) []string {
 	_, set := environ.Lookup(env, envThreads)
-	if set || m.count == 0 || startsProcesses.MatchString(script) || setsThreads.MatchString(ownValue.ReplaceAllString(script, envThreads)) {
+	script = commentLine.ReplaceAllString(script, "")
+	if set || m.count == 0 || choosesThreads.MatchString(script) || setsThreads.MatchString(ownValue.ReplaceAllString(script, envThreads)) {
 		return env
 	}
 	return environ.With(withThreads(env, m.count), envDefaultThreads, strconv.Itoa(m.count))

@@ -62,6 +62,11 @@ func TestAScriptsShellAndItsTasks(t *testing.T) {
 		"OMP_NUM_THREADS=\"$SLURM_CPUS_PER_TASK\" srun ./solver":                              "",
 		"export OMP_NUM_THREADS=${OMP_NUM_THREADS:-4}":                                        "",
 		"setenv OMP_NUM_THREADS 8":                                                            "",
+		"gmx mdrun -deffnm md \\\n  -nt 4":                                                    "",
+		"mpirun gmx_mpi mdrun -ntomp 4":                                                       "",
+		"[ a -nt b ] && gmx mdrun":                                                            "8",
+		"srun ray start --head --block":                                                       "",
+		"# It used to run torchrun.\n./solver":                                                "8",
 		"torchrun --nproc-per-node 8 train.py":                                                "",
 	} {
 		if got := environ.Get(m.ScriptEnv(nil, script), envThreads); got != want {
@@ -71,10 +76,11 @@ func TestAScriptsShellAndItsTasks(t *testing.T) {
 
 	shell, task := m.ScriptEnv([]string{"A=b"}, "srun ./solver"), Request{LocalTasks: 4}
 	for name, tt := range map[string]struct{ got, want []string }{
-		"a task gets its share":        {m.Bind(task, shell).Env, []string{"A=b", "OMP_NUM_THREADS=2"}},
-		"a sourced file's value wins":  {m.Bind(task, environ.With(shell, envThreads, "3")).Env, []string{"A=b", "OMP_NUM_THREADS=3"}},
-		"the job's own value wins":     {m.Bind(task, m.ScriptEnv([]string{"OMP_NUM_THREADS=8"}, "")).Env, []string{"OMP_NUM_THREADS=8"}},
-		"torchrun chooses for its own": {m.ForProgram([]string{"python", "-m", "torch.distributed.run"}).Bind(task, shell).Env, []string{"A=b"}},
+		"a task gets its share":               {m.Bind(task, shell).Env, []string{"A=b", "OMP_NUM_THREADS=2"}},
+		"a sourced file's value wins":         {m.Bind(task, environ.With(shell, envThreads, "3")).Env, []string{"A=b", "OMP_NUM_THREADS=3"}},
+		"the job's own value wins":            {m.Bind(task, m.ScriptEnv([]string{"OMP_NUM_THREADS=8"}, "")).Env, []string{"OMP_NUM_THREADS=8"}},
+		"GROMACS would refuse another number": {m.ForProgram([]string{"gmx_mpi", "mdrun", "-ntomp", "4"}).Bind(task, shell).Env, []string{"A=b"}},
+		"torchrun chooses for its own":        {m.ForProgram([]string{"python", "-m", "torch.distributed.run"}).Bind(task, shell).Env, []string{"A=b"}},
 	} {
 		if !slices.Equal(tt.got, tt.want) {
 			t.Errorf("%s: got %q, want %q", name, tt.got, tt.want)
