@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/batch/cpus"
+	"mpigpu.dev/mpigpu/internal/queue"
 )
 
 // NodeNames lists the cluster's nodes, if it can.
@@ -92,6 +94,8 @@ func (c *Client) observeCPUs(ctx context.Context, spec *v1alpha1.MPIGPUJobSpec) 
 		cluster.OtherLimits, cause = true, "you may not list the namespace's quotas and LimitRanges to see what they allow"
 	case spec.Queue != "":
 		cluster.OtherLimits, cause = true, "the quota of the queue "+spec.Queue+" is not known"
+	case c.hasDefaultQueue(ctx):
+		cluster.OtherLimits, cause = true, "the quota of the queue "+queue.KueueDefault+" is not known"
 	case len(quotas.Items)+len(limitRanges.Items) > 0:
 		cause = "the nodes, or the namespace's quota or LimitRange, may not allow more"
 	default:
@@ -99,4 +103,11 @@ func (c *Client) observeCPUs(ctx context.Context, spec *v1alpha1.MPIGPUJobSpec) 
 	}
 	cluster.Namespace, cluster.Nodes, cluster.Pods, cluster.Quotas, cluster.LimitRanges = c.Namespace, nodes.Items, pods.Items, quotas.Items, limitRanges.Items
 	return cluster, cause, err
+}
+
+// hasDefaultQueue reports whether Kueue takes the pods of jobs that name no queue. Without Kueue, the request fails.
+func (c *Client) hasDefaultQueue(ctx context.Context) bool {
+	var queues metav1.PartialObjectMetadataList // Users may list them, but not get one.
+	err := c.GetJSON(ctx, path.Join("/apis", queue.Workload.GroupVersion().String(), "namespaces", c.Namespace, "localqueues"), "", &queues)
+	return err == nil && slices.ContainsFunc(queues.Items, func(q metav1.PartialObjectMetadata) bool { return q.Name == queue.KueueDefault })
 }

@@ -18,6 +18,9 @@ import (
 // KueueEviction is the condition that Kueue gives a pod before it deletes it.
 const KueueEviction corev1.PodConditionType = "TerminationTarget"
 
+// KueueDefault is the name of the LocalQueue that takes all pods which name none.
+const KueueDefault = "default"
+
 // KueueFinalizer keeps a pod until its whole group has ended.
 const KueueFinalizer = kueue + "/managed"
 

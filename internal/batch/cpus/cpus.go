@@ -66,7 +66,7 @@ func Request(spec *v1alpha1.MPIGPUJobSpec, allocated []int64, c Cluster) []resou
 	whole, spare := c.nodesWithCPUs(c.helpers(spec))
 	final := asked
 	if top := slices.Max(allocated) * oneCPU; c.seats(withRequests(spec, asked), whole) {
-		inNamespace := largest(min(top, most), func(amount int64) bool { return c.withinQuotas(withRequests(spec, requests(top, amount))) })
+		inNamespace := largest(min(top, most), func(amount int64) bool { return c.admits(withRequests(spec, requests(top, amount))) })
 		if onNode := largest(top, func(amount int64) bool { return c.seats(withRequests(spec, requests(amount, inNamespace)), spare) }); onNode > 0 {
 			final = requests(onNode, inNamespace)
 		}
@@ -197,8 +197,9 @@ func (c Cluster) containerLimits() (least, most int64) {
 	return least, most
 }
 
-// withinQuotas counts every quota, whatever its scope. Other jobs are left out, as they will end.
-func (c Cluster) withinQuotas(spec *v1alpha1.MPIGPUJobSpec) bool {
+// admits reports whether the API server would create the job's workers. It counts every quota, whatever
+// its scope. Other jobs are left out, as they will end.
+func (c Cluster) admits(spec *v1alpha1.MPIGPUJobSpec) bool {
 	total := c.helpers(spec)
 	for i := range c.Pods {
 		if c.Pods[i].Namespace == c.Namespace {
@@ -207,6 +208,10 @@ func (c Cluster) withinQuotas(spec *v1alpha1.MPIGPUJobSpec) bool {
 	}
 	w := c.waiter(spec)
 	for i, worker := range w.Workers {
+		// A patch may have set a limit.
+		if own := worker.Spec.Containers[0].Resources; !own.Limits.Cpu().IsZero() && own.Requests.Cpu().Cmp(*own.Limits.Cpu()) > 0 {
+			return false
+		}
 		total += requestOf(worker) * int64(w.Plan.Groups[i].Nodes)
 	}
 	for _, quota := range c.Quotas {

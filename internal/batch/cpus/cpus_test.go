@@ -68,6 +68,7 @@ func TestRequest(t *testing.T) {
 		"a LimitRange's most":           {nodes: "64 64", limits: "{max: {cpu: 4}}", want: "4"},
 		"its default limit":             {nodes: "64 64", limits: "{default: {cpu: 500m}, defaultRequest: {cpu: 100m}}", want: "500m"},
 		"its default request is more":   {nodes: "64 64", limits: "{defaultRequest: {cpu: 2}}", allocated: []int64{1}, want: "0"},
+		"a patch's limit":               {nodes: "64 64", spec: twoWorkers + ", worker: {pod: {spec: {containers: [{name: worker, resources: {limits: {cpu: 4}}}]}}}", want: "4"},
 		"limits that cannot be seen":    {nodes: "64 64", otherLimits: true, want: "0"},
 
 		"a count that fits":      {nodes: "64 64", spec: twoWorkers + ", resources: {requests: {cpu: 36}}", quota: "{cpu: 20}", want: "36"},
