@@ -38,6 +38,8 @@ type Options struct {
 	// ForSubmit says that the job is made to be submitted at once, and not to be kept. Only such a job gets
 	// the submitter's variables that its script names.
 	ForSubmit bool
+	// MayCreateSecret says whether the submitter may. A script still runs without the variables that it did not list. It may be nil.
+	MayCreateSecret func() bool
 	// ListNodes names the cluster's nodes, if it can. It may be nil.
 	ListNodes func() (names []string, ok bool)
 	// Workspace gives one also to a job that is not from a script, and so may need none.

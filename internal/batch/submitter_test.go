@@ -66,3 +66,21 @@ func TestOnlySubmitPassesVariables(t *testing.T) {
 		"the rest of a value": {file: "true", flags: "export=A=pass,wo-rd", refusal: "--export: what follows A is not the name"},
 	}.run(t)
 }
+
+func TestAUsersOwnVariableIsNotTakenForTheMachines(t *testing.T) {
+	const script = "#SBATCH -N1\necho $TEMP $TMP $ENV $RANK $GROUP $NCPUS $HISTOGRAM_BINS $LD_WINDOW $lang $host $path $no_proxy $LD_PRELOAD"
+	examples{
+		"parameters": {
+			file: script, forSubmit: true,
+			environment: []string{"TEMP=300", "ENV=prod", "RANK=8", "GROUP=b", "NCPUS=4", "HISTOGRAM_BINS=50", "LD_WINDOW=10", "lang=de", "LANG=C", "host=mouse"},
+			env: []string{"TEMP=secret:300", "ENV=secret:prod", "RANK=secret:8", "GROUP=secret:b", "NCPUS=secret:4",
+				"HISTOGRAM_BINS=secret:50", "LD_WINDOW=secret:10", "lang=secret:de", "host=secret:mouse"},
+		},
+		"the machine's": {
+			file: script, forSubmit: true,
+			environment: []string{`TEMP=C:\Temp`, "TMP=/tmp", "ENV=/etc/shrc", "path=C:", "PATH=C:", "no_proxy=a", "LD_PRELOAD=a.so"},
+			env:         []string{"TEMP", "TMP", "ENV", "path", "no_proxy", "LD_PRELOAD"},
+		},
+		"PBS's own": {file: "#PBS -V\necho $NCPUS", forSubmit: true, environment: []string{"NCPUS=4"}, env: []string{"NCPUS"}},
+	}.run(t)
+}

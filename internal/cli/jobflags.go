@@ -82,6 +82,10 @@ func (f *jobFlags) options(ctx context.Context, c *jobclient.Client) (batch.Opti
 	options.ForSubmit = f.forSubmit
 	if c != nil {
 		options.ListNodes = func() ([]string, bool) { return c.NodeNames(ctx) }
+		options.MayCreateSecret = func() bool {
+			may, err := c.May(ctx, jobclient.Right{Verb: "create", Resource: "secrets", Namespace: c.Namespace})
+			return may || err != nil // Without an answer, the attempt to create it decides.
+		}
 	}
 	var err error
 	if f.profile != "" {

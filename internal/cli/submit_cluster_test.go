@@ -7,15 +7,29 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/yaml"
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/plan"
+	"mpigpu.dev/mpigpu/internal/queue"
 	"mpigpu.dev/mpigpu/internal/resources"
 )
+
+// localQueues is the least that stands for Kueue's definition.
+const localQueues = `
+metadata: {name: localqueues.kueue.x-k8s.io}
+spec:
+  group: kueue.x-k8s.io
+  scope: Namespaced
+  names: {kind: LocalQueue, plural: localqueues}
+  versions: [{name: v1beta2, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`
 
 func cpuList(amount string) corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(amount)}
@@ -70,6 +84,41 @@ var _ = Describe("submit, with two nodes of 16 CPUs,", func() {
 		limit := corev1.LimitRangeItem{Type: corev1.LimitTypeContainer, Default: cpuList("2"), DefaultRequest: cpuList("100m")}
 		Expect(admin.Create(ctx, &corev1.LimitRange{ObjectMeta: meta, Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{limit}}})).To(Succeed())
 		Expect(request(sbatch(ctx))).To(Equal("2"))
+	})
+
+	It("requests nothing unasked where Kueue takes jobs that name no queue", func(ctx context.Context) {
+		definition := &apiextensionsv1.CustomResourceDefinition{}
+		Expect(yaml.UnmarshalStrict([]byte(localQueues), definition)).To(Succeed())
+		_, err := envtest.InstallCRDs(adminConfig, envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{definition}})
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(envtest.UninstallCRDs, adminConfig, envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{definition}})
+		for _, step := range []struct{ queue, want string }{{"research", "13"}, {"default", "0"}} {
+			local := &unstructured.Unstructured{}
+			local.SetGroupVersionKind(queue.Workload.GroupVersion().WithKind("LocalQueue"))
+			local.SetNamespace(namespace)
+			local.SetName(step.queue)
+			Expect(admin.Create(ctx, local)).To(Succeed())
+			Expect(request(sbatch(ctx))).To(Equal(step.want), "with the LocalQueue %s", step.queue)
+		}
+	})
+
+	It("still submits for a user who may not create Secrets, and says what the job lacks", func(ctx context.Context) {
+		meta := metav1.ObjectMeta{Name: "cleo", Namespace: namespace}
+		Expect(admin.Create(ctx, &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
+			{APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"*"}, Verbs: []string{"*"}},
+			{APIGroups: []string{""}, Resources: []string{"pods", "configmaps"}, Verbs: []string{"get", "list"}},
+		}})).To(Succeed())
+		Expect(admin.Create(ctx, &rbacv1.RoleBinding{
+			ObjectMeta: meta, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: "cleo"}}, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "cleo"},
+		})).To(Succeed())
+		Eventually(func() int { return start(ctx, "queue", asAdmin, "--as=cleo").wait() }).Should(BeZero(), "the binding takes a moment")
+		GinkgoT().Setenv("DATA", "private-value")
+		write("job.sh", "#!/bin/sh\necho $DATA\n")
+		Expect(refuse(ctx, "submit", asAdmin, "--as=cleo", "--image=mpi", "--export=ALL,DATA", "job.sh")).To(ContainSubstring("creating the Secret"))
+		s := start(ctx, "submit", asAdmin, "--as=cleo", "--image=mpi", "job.sh")
+		Expect(s.wait()).To(BeZero(), "%s", s.err.Contents())
+		Expect(string(s.err.Contents())).To(ContainSubstring("the job does not get your DATA"))
+		Expect(theJob(ctx).Spec.Env).NotTo(ContainElement(HaveField("Name", "DATA")))
 	})
 
 	It("refuses the hosts of another site", func(ctx context.Context) {

@@ -15,6 +15,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -26,8 +27,9 @@ import (
 
 // These tests have a real API server, and a user with the shipped roles. They play the operator's part.
 var (
-	admin      client.Client
-	kubeconfig string
+	admin       client.Client
+	adminConfig *rest.Config
+	kubeconfig  string
 	// asAdmin is the flag with which a command runs as an administrator.
 	asAdmin string
 	// namespace is new for each test, and so is the working directory.
@@ -47,7 +49,7 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	env, c, err := testenv.Start()
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(env.Stop)
-	admin = c
+	admin, adminConfig = c, env.Config
 
 	roles, err := os.ReadFile(testenv.Path("config", "users", "roles.yaml"))
 	Expect(err).NotTo(HaveOccurred())
