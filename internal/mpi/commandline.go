@@ -57,14 +57,8 @@ func (e UnknownOptionError) Error() string {
 	return fmt.Sprintf("%.100q is not a known option of %s", e.Option, e.Family)
 }
 
-// ParseCommandLine takes mpirun's arguments apart by the family's table of options. It leaves an app file
-// unread; PrepareScript reads it. Even with an error, the result's Args are the arguments as they were given.
-func ParseCommandLine(family Family, args []string) (CommandLine, error) {
-	line, err := parse(family.syntax(), args)
-	line.interpret(nil)
-	return line, err
-}
-
+// parse takes mpirun's arguments apart by a family's table of options, and leaves an app file unread.
+// Even with an error, the result's Args are the arguments as they were given.
 func parse(s syntax, args []string) (CommandLine, error) {
 	line := CommandLine{Input: "0", syntax: s}
 	for {

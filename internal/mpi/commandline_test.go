@@ -29,10 +29,17 @@ func readFrom(files map[string]string) func(string) (string, error) {
 	}
 }
 
+// parseLine reads a line as PrepareScript does, without a job's settings.
+func parseLine(family Family, args []string) (CommandLine, error) {
+	line, err := parse(family.syntax(), args)
+	line.interpret(nil)
+	return line, err
+}
+
 // withPrefix writes a line with ^ before each program.
 func withPrefix(line CommandLine) string { return strings.Join(line.Args([]string{"^"}), " ") }
 
-func TestParseCommandLineFindsEachProgram(t *testing.T) {
+func TestParseFindsEachProgram(t *testing.T) {
 	// The line to parse is each of these without its ^.
 	for family, lines := range map[Family][]string{
 		OpenMPI4{}: {
@@ -51,7 +58,7 @@ func TestParseCommandLineFindsEachProgram(t *testing.T) {
 		},
 	} {
 		for _, want := range lines {
-			line, err := ParseCommandLine(family, strings.Fields(strings.ReplaceAll(want, "^", "")))
+			line, err := parseLine(family, strings.Fields(strings.ReplaceAll(want, "^", "")))
 			if got := withPrefix(line); got != want || err != nil || line.HasProgram() != strings.Contains(want, "^") {
 				t.Errorf("%s: got %q, %v and HasProgram %t; want %q", family.Name(), got, err, line.HasProgram(), want)
 			}
@@ -62,7 +69,7 @@ func TestParseCommandLineFindsEachProgram(t *testing.T) {
 func TestAnUnknownOptionLosesNothing(t *testing.T) {
 	const text = "-n 1 a : -n 1 --strange 3 b -d 3"
 	for _, family := range Families() {
-		line, err := ParseCommandLine(family, strings.Fields(text))
+		line, err := parseLine(family, strings.Fields(text))
 		if !errors.As(err, new(UnknownOptionError)) || line.HasProgram() || withPrefix(line) != text {
 			t.Errorf("%s: got %q and %v", family.Name(), withPrefix(line), err)
 		}
@@ -70,7 +77,7 @@ func TestAnUnknownOptionLosesNothing(t *testing.T) {
 }
 
 func TestOpenMPI5CannotRewriteAProgramsArguments(t *testing.T) {
-	line, _ := ParseCommandLine(OpenMPI5{}, []string{"--map-by", "node", "a", "--map-by", "it's"})
+	line, _ := parseLine(OpenMPI5{}, []string{"--map-by", "node", "a", "--map-by", "it's"})
 	if got, want := line.Args([]string{"^"}), []string{"--map-by", "node", "^", "/bin/sh", "-c", `exec 'a' '--map-by' 'it'\''s'`}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -170,7 +177,7 @@ func FuzzCommandLine(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		args := strings.Split(text, " ")
 		for _, launcher := range []Launcher{openMPI4, openMPI5, mpich5, intelMPI} {
-			line, _ := ParseCommandLine(launcher.Family(), args)
+			line, _ := parseLine(launcher.Family(), args)
 			if line.syntax.rewrites = nil; !slices.Equal(line.Args(nil), args) {
 				t.Errorf("%s: %q became %q", launcher, args, line.Args(nil))
 			}
