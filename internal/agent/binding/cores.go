@@ -66,8 +66,9 @@ func (l layout) listed(bind CPUBind, local int) []int {
 func (m Machine) shareOut(r Request, gpus []string) []int {
 	kind, pool := r.CPUBind.Kind, m.stepPool(r, gpus)
 	// On shared cores each task gets a whole part of the machine. Small parts would put all pods on its first cores.
+	// The same holds for a step that has reserved no CPUs, such as an mpirun, of which several may run side by side.
 	wanted := 0
-	if m.ownsCores {
+	if m.ownsCores && (len(r.StepCPUs) > 0 || kind != Automatic) {
 		wanted = r.CPUsPerTask
 	}
 

@@ -24,6 +24,10 @@ func TestCores(t *testing.T) {
 	guaranteed := func(cpus int64) contract.CPUs {
 		return contract.CPUs{MilliRequest: cpus * milli, MilliLimit: cpus * milli}
 	}
+	// reserving is a step that has reserved all of the job's CPUs.
+	reserving := func(tasks, each int) Request {
+		return Request{LocalTasks: tasks, CPUsPerTask: each, StepCPUs: numbers(0, tasks*each), WorkerCPUs: tasks * each}
+	}
 	shared, tasks := contract.CPUs{}, func(n int) Request { return Request{LocalTasks: n} }
 	for name, tt := range map[string]struct {
 		host      host
@@ -38,28 +42,31 @@ func TestCores(t *testing.T) {
 		"Guaranteed, but no static policy": {host: xeon, asked: guaranteed(4), request: tasks(2), want: "- -"},
 		"a shared pool of that size":       {host: xeon.confinedTo(0, 1, 8, 9), asked: contract.CPUs{MilliRequest: 4000}, request: tasks(2), want: "- -"},
 		"the static policy":                {host: xeon.confinedTo(2, 3, 10, 11), asked: guaranteed(4), request: tasks(2), want: "3,11 2,10"},
-		"near each rank's GPU": {host: dgx, asked: exclusive, request: Request{LocalTasks: 8, CPUsPerTask: 8},
+		"near each rank's GPU": {host: dgx, asked: exclusive, request: reserving(8, 8),
 			want: "48-55,176-183 56-63,184-191 16-23,144-151 24-31,152-159 112-119,240-247 120-127,248-255 80-87,208-215 88-95,216-223"},
 		"all cores, on the GPU's socket": {host: dgx, asked: exclusive, request: tasks(8),
 			want: "48-63,176-191 32-47,160-175 16-31,144-159 0-15,128-143 112-127,240-255 96-111,224-239 80-95,208-223 64-79,192-207"},
-		"only the container's GPUs":   {host: dgx.without(2, 3, 1, 7, 4, 5), asked: exclusive, request: Request{LocalTasks: 2, CPUsPerTask: 1}, want: "16,144 112,240"},
-		"a socket for each of two":    {host: dgx.without(2, 3, 1, 7, 4, 5), asked: exclusive, request: tasks(2), want: "0-63,128-191 64-127,192-255"},
-		"GPUs in turn":                {host: xeon, asked: exclusive, request: tasks(4), want: "1,3,9,11 0,2,8,10 5,7,13,15 4,6,12,14"},
-		"GPUs that srun has mapped":   {host: xeon, asked: exclusive, request: tasks(4), gpus: []int{1, 1, 0, 0}, want: "0,2,8,10 4,6,12,14 1,3,9,11 5,7,13,15"},
-		"the user's list of GPUs":     {host: xeon, asked: exclusive, request: Request{LocalTasks: 2, CPUsPerTask: 1}, env: "CUDA_VISIBLE_DEVICES=GPU-1111,0", want: "0,8 1,9"},
-		"a lone rank":                 {host: xeon, asked: exclusive, request: tasks(1), want: "-"},
-		"neighbouring threads":        {host: cloud, asked: exclusive, request: tasks(4), want: "0-1 2-3 4-5 6-7"},
-		"more ranks than cores":       {host: cloud, asked: exclusive, request: tasks(8), want: "0 1 2 3 4 5 6 7"},
-		"more ranks than CPUs":        {host: sandbox, asked: exclusive, request: tasks(5), want: "- - - - -"},
-		"no topology":                 {host: sandbox, asked: exclusive, request: tasks(2), want: "0-1 2-3"},
-		"a Jetson":                    {host: orin, asked: exclusive, request: tasks(3), want: "0-3 4-7 8-11"},
-		"a Jetson that saves power":   {host: orin.confinedTo(0, 1, 2, 3, 4, 5, 6, 7), asked: exclusive, request: tasks(2), want: "0-3 4-7"},
-		"threads that fit":            {host: orin, asked: exclusive, request: tasks(3), env: "OMP_NUM_THREADS=4", want: "0-3 4-7 8-11"},
-		"threads that do not":         {host: orin, asked: exclusive, request: tasks(3), env: "MKL_NUM_THREADS=5", want: "- - -"},
-		"the user places the threads": {host: orin, asked: exclusive, request: tasks(2), env: "OMP_PLACES={0}:6", want: "- -"},
-		"one step":                    {host: orin, asked: exclusive, request: Request{LocalTasks: 2, StepCPUs: []int{0, 1}, WorkerCPUs: 4}, want: "0-2 3-5"},
-		"the step beside it":          {host: orin, asked: exclusive, request: Request{LocalTasks: 1, StepCPUs: []int{2, 3}, WorkerCPUs: 4}, want: "6-11"},
-		"more CPUs than the node has": {host: sandbox, asked: exclusive, request: Request{LocalTasks: 2, CPUsPerTask: 64}, want: "0-1 2-3"},
+		"only the container's GPUs": {host: dgx.without(2, 3, 1, 7, 4, 5), asked: exclusive, request: reserving(2, 1), want: "16,144 112,240"},
+		"a socket for each of two":  {host: dgx.without(2, 3, 1, 7, 4, 5), asked: exclusive, request: tasks(2), want: "0-63,128-191 64-127,192-255"},
+		"GPUs in turn":              {host: xeon, asked: exclusive, request: tasks(4), want: "1,3,9,11 0,2,8,10 5,7,13,15 4,6,12,14"},
+		"GPUs that srun has mapped": {host: xeon, asked: exclusive, request: tasks(4), gpus: []int{1, 1, 0, 0}, want: "0,2,8,10 4,6,12,14 1,3,9,11 5,7,13,15"},
+		"the user's list of GPUs":   {host: xeon, asked: exclusive, request: reserving(2, 1), env: "CUDA_VISIBLE_DEVICES=GPU-1111,0", want: "0,8 1,9"},
+		// Several such launches may run at once, and none knows of the others.
+		"a count with no CPUs reserved": {host: xeon, asked: exclusive, request: Request{LocalTasks: 2, CPUsPerTask: 1}, want: "1,3,5,7,9,11,13,15 0,2,4,6,8,10,12,14"},
+		"the same for a lone rank":      {host: xeon, asked: exclusive, request: Request{LocalTasks: 1, CPUsPerTask: 2}, want: "-"},
+		"a lone rank":                   {host: xeon, asked: exclusive, request: tasks(1), want: "-"},
+		"neighbouring threads":          {host: cloud, asked: exclusive, request: tasks(4), want: "0-1 2-3 4-5 6-7"},
+		"more ranks than cores":         {host: cloud, asked: exclusive, request: tasks(8), want: "0 1 2 3 4 5 6 7"},
+		"more ranks than CPUs":          {host: sandbox, asked: exclusive, request: tasks(5), want: "- - - - -"},
+		"no topology":                   {host: sandbox, asked: exclusive, request: tasks(2), want: "0-1 2-3"},
+		"a Jetson":                      {host: orin, asked: exclusive, request: tasks(3), want: "0-3 4-7 8-11"},
+		"a Jetson that saves power":     {host: orin.confinedTo(0, 1, 2, 3, 4, 5, 6, 7), asked: exclusive, request: tasks(2), want: "0-3 4-7"},
+		"threads that fit":              {host: orin, asked: exclusive, request: tasks(3), env: "OMP_NUM_THREADS=4", want: "0-3 4-7 8-11"},
+		"threads that do not":           {host: orin, asked: exclusive, request: tasks(3), env: "MKL_NUM_THREADS=5", want: "- - -"},
+		"the user places the threads":   {host: orin, asked: exclusive, request: tasks(2), env: "OMP_PLACES={0}:6", want: "- -"},
+		"one step":                      {host: orin, asked: exclusive, request: Request{LocalTasks: 2, StepCPUs: []int{0, 1}, WorkerCPUs: 4}, want: "0-2 3-5"},
+		"the step beside it":            {host: orin, asked: exclusive, request: Request{LocalTasks: 1, StepCPUs: []int{2, 3}, WorkerCPUs: 4}, want: "6-11"},
+		"more CPUs than the node has":   {host: sandbox, asked: exclusive, request: Request{LocalTasks: 2, CPUsPerTask: 64}, want: "0-1 2-3"},
 
 		"mpirun's binding":       {host: orin, asked: exclusive, request: Request{LocalTasks: 1, MPICPUs: []int{5}}, want: "5"},
 		"mpirun has bound none":  {host: sandbox, asked: exclusive, request: Request{LocalTasks: 2, MPICPUs: sandbox.allowed}, want: "0-1 2-3"},
