@@ -58,13 +58,13 @@ func TestSrunPreparesItsTasksAndGivesUpWaiting(t *testing.T) {
 	t.Parallel()
 	newBatchJob(t, contract.Slurm, `
 		printf '#!/bin/sh\necho "export A=a  $SLURM_PROCID"; echo unset B; echo print said; echo other\n' >prolog; chmod +x prolog
-		B=1 srun -n1 -r1 --task-prolog=./prolog sh -c 'echo "$A <$B> $(($$ == SLURM_TASK_PID))"' | paste -sd,
+		B=1 line=7 srun -n1 -r1 --task-prolog=./prolog sh -c 'echo "$A <$B> $line $(($$ == SLURM_TASK_PID))"' | paste -sd,
 		srun -n1 --task-prolog=false touch ran; echo "failed $? $(ls ran)"
 		srun -n1 --prolog=echo --epilog=echo echo task | paste -sd,
 		printf '#!/bin/sh\necho "ran ${0##*/} $1"\n' >tool; chmod +x tool; srun -n1 -r1 --bcast=copy tool 7
 		srun --exclusive bash -c 'touch up; for_file go' &
 		for_file up; SLURM_EXIT_ERROR=9 srun -n1 --immediate true; echo "busy $?"; touch go; wait`,
-	).start().wantLines("said,a  0 <> 1", "failed 1 ", "echo task,task,echo task", "ran copy 7", "busy 9")
+	).start().wantLines("said,a  0 <> 7 1", "failed 1 ", "echo task,task,echo task", "ran copy 7", "busy 9")
 }
 
 func TestSrunEndsTheTasksThatOutliveItsWait(t *testing.T) {

@@ -91,9 +91,6 @@ func (n *node) holds(cpus, gpus int) int {
 // take places these ranks here. ofTotal is this worker's part of the Request's GPUs. It reports whether all that they take was free.
 func (n *node) take(r Request, ranks []int, ofTotal int) (share Share, free bool, err error) {
 	tasks := len(ranks)
-	if limit := max(MaxTasks, n.Slots); tasks > limit {
-		return Share{}, false, fmt.Errorf("the step would have %d tasks on %s; the limit is %d", tasks, contract.Hostname(n.index), limit)
-	}
 	share = Share{Worker: n.index, Tasks: tasks, Ranks: ranks}
 	if !r.NoGPUs {
 		if err := n.takeGPUs(r, &share, ofTotal); err != nil {
@@ -127,7 +124,8 @@ func (n *node) takeGPUs(r Request, share *Share, ofTotal int) error {
 			needed, contract.Hostname(n.index), n.GPUs)
 	}
 	isBound := binding.PerTask+binding.TasksPerGPU+len(binding.Masks) > 0
-	if !isBound && !binding.All {
+	byDefault := !isBound && !binding.None && !binding.Closest // The node runner narrows a task's GPUs to the closest.
+	if byDefault {
 		binding.PerTask, binding.TasksPerGPU = r.GPUsPerTask, r.TasksPerGPU
 	}
 	gpus := n.gpuUsers.leastUsed()[:cmp.Or(asked, n.GPUs)]
@@ -136,7 +134,7 @@ func (n *node) takeGPUs(r Request, share *Share, ofTotal int) error {
 		share.HeldGPUs = gpus[:min(own, asked)]
 	}
 	// The job's own binding lets tasks share GPUs in turn, as the ranks of a command do.
-	ofJob := asked == 0 && n.taskGPUs > 0 && !isBound && !binding.All
+	ofJob := asked == 0 && n.taskGPUs > 0 && byDefault
 	if ofJob {
 		share.HeldGPUs = gpus[:min(n.taskGPUs*share.Tasks, n.GPUs)]
 	}
@@ -144,7 +142,7 @@ func (n *node) takeGPUs(r Request, share *Share, ofTotal int) error {
 		return nil
 	}
 	for local, rank := range share.Ranks {
-		seen := binding.of(local, gpus)
+		seen := boundGPUs(binding, local, gpus)
 		if ofJob {
 			seen = inTurn(gpus, local, n.taskGPUs)
 		} else if len(seen) == 0 {

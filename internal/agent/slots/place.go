@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"mpigpu.dev/mpigpu/internal/contract"
+	"mpigpu.dev/mpigpu/internal/shared/slurmsyntax"
 )
 
 // MaxTasks is how many tasks of one step a worker takes, unless it has more slots.
@@ -40,7 +43,7 @@ type Request struct {
 	// SharesGPUs keeps from other steps only the GPUs that a task has to itself.
 	SharesGPUs bool
 	// BindGPUs chooses among the step's GPUs for each task. By default a task sees its own, or else all.
-	BindGPUs GPUBinding
+	BindGPUs slurmsyntax.GPUBinding
 
 	// Exclusive has the step wait for its turn in any case, and Overlap in none.
 	Exclusive, Overlap bool
@@ -161,6 +164,11 @@ func (p placer) place(firstRank int) (shares []Share, fits bool, err error) {
 		}
 		if counts, err = p.count(chosen); err != nil {
 			return nil, false, err
+		}
+	}
+	for i, n := range chosen {
+		if limit := max(MaxTasks, n.Slots); counts[i] > limit {
+			return nil, false, fmt.Errorf("the step would have %d tasks on %s; the limit is %d", counts[i], contract.Hostname(n.index), limit)
 		}
 	}
 	ranks := p.ranks(counts, firstRank)

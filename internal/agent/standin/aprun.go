@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,8 +34,7 @@ var (
 
 // aprun is the launcher of Cray's ALPS.
 func aprun(ctx context.Context, c call) (int, error) {
-	hostname, _ := os.Hostname() // Without it, the worker still has its other names.
-	spec, ignored, err := parseAprun(c.args, surroundings{Job: c.Job, hostname: hostname, readFile: os.ReadFile})
+	spec, ignored, err := parseAprun(c.args, surroundingsOf(c.Job))
 	if err != nil {
 		return 0, err
 	}

@@ -50,7 +50,7 @@ func parseIbrun(args []string, job step.Job) (spec launch, err error) {
 	// It is an mpirun, so only rank 0 has the input, and one failure ends all.
 	spec = launch{Argv: args, Env: caller.Diff(job.Worker, job.Env), World: step.WorldAlways, KillOnFailure: true, Streams: step.Streams{Input: "0"}}
 	spec.Counts, err = slots.Range(sizes, offset, cmp.Or(tasks, total-offset))
-	spec.Variables = stepVariables(spec.Request)
+	spec.Variables = stepVariables()
 	return spec, err
 }
 

@@ -41,8 +41,6 @@ type launch struct {
 	Binding binding.Request
 	// AllCPUs lets the tasks use all of the job's CPUs on their workers, and not only those that they reserve.
 	AllCPUs bool
-	// ReportGPUs says which GPUs each task gets.
-	ReportGPUs bool
 	// Unset names variables that the tasks do not get.
 	Unset []string
 	// Variables returns those that tell a task its place.
@@ -134,7 +132,7 @@ func (l launch) tasks(plan contract.Plan, lease *slots.Lease) (tasks []step.Task
 			}
 			if share.GPUs != nil {
 				task.Binding.GPUs = share.GPUs[local]
-				if part.ReportGPUs {
+				if part.BindGPUs.Verbose {
 					log.Printf("gpu-bind: task %d on %s gets the GPUs %s", rank, plan.Host(share.Worker), commas(share.GPUs[local]))
 				}
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"mpigpu.dev/mpigpu/internal/agent/batchenv"
@@ -17,8 +16,7 @@ import (
 var pbsdshSyntax = newSyntax("copies,c= host,h= node,n= output,o sequential,s unique,u verbose,v")
 
 func pbsdsh(ctx context.Context, c call) (int, error) {
-	hostname, _ := os.Hostname() // Without it, the worker still has its other names.
-	specs, err := parsePbsdsh(c.args, surroundings{Job: c.Job, hostname: hostname})
+	specs, err := parsePbsdsh(c.args, surroundingsOf(c.Job))
 	if err != nil {
 		return 0, err
 	}

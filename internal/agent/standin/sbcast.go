@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,8 +18,7 @@ import (
 var sbcastSyntax = newSyntax("compress,C? exclude= fanout= force,f jobid,j= nodelist,w= preserve,p send-libs? size,s= timeout,t= treewidth,F= verbose,v")
 
 func sbcast(ctx context.Context, c call) (int, error) {
-	hostname, _ := os.Hostname() // Without it, workers still have their other names.
-	spec, notes, err := parseSbcast(c.args, surroundings{Job: c.Job, hostname: hostname, readFile: os.ReadFile})
+	spec, notes, err := parseSbcast(c.args, surroundingsOf(c.Job))
 	if err != nil {
 		return 1, err
 	}

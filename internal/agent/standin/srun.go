@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 
 	"mpigpu.dev/mpigpu/internal/agent/step"
 	"mpigpu.dev/mpigpu/internal/environ"
+	"mpigpu.dev/mpigpu/internal/shared/slurmsyntax"
 )
 
 // srunCall is what a command line of srun asks for.
@@ -55,8 +55,7 @@ func srun(ctx context.Context, c call) (int, error) {
 }
 
 func runSrun(ctx context.Context, c call) (int, error) {
-	hostname, _ := os.Hostname() // Without it, the worker still has its other names.
-	s, err := parseSrun(c.args, surroundings{Job: c.Job, hostname: hostname, readFile: os.ReadFile})
+	s, err := parseSrun(c.args, surroundingsOf(c.Job))
 	if err != nil {
 		return 0, err
 	}
@@ -157,7 +156,7 @@ func parseSrun(args []string, s surroundings) (srunCall, error) {
 
 func (p *srunPart) launch(argv []string, oneOfSeveral bool) launch {
 	p.readRequest(oneOfSeveral)
-	l := launch{Request: p.Request, Argv: argv, Variables: p.variables(), ReportGPUs: p.reportsGPUs, Binding: p.binding, AllCPUs: p.allCPUs}
+	l := launch{Request: p.Request, Argv: argv, Variables: p.variables(), Binding: p.binding, AllCPUs: p.allCPUs}
 	if prolog := p.text("task-prolog"); prolog != "" {
 		l.Wrapper = []string{"/bin/sh", "-c", withTaskProlog, prolog}
 	}
@@ -177,7 +176,8 @@ func (c *srunCall) readStepOptions(o *settings, s surroundings) {
 	c.Env, c.Folder = exports(o.text("export"), s.Job), o.text("chdir")
 	c.prolog, c.epilog = o.text("prolog"), o.text("epilog")
 	c.KillOnFailure = o.has("kill-on-bad-exit") && o.text("kill-on-bad-exit") != "0"
-	c.TimeLimit, c.AfterFirstExit = readTimeLimit(o), time.Duration(o.number("wait", 0))*time.Second
+	c.TimeLimit = parsed(o, "time", slurmsyntax.ParseTimeLimit)
+	c.AfterFirstExit = time.Duration(o.number("wait", 0)) * time.Second
 	if o.has("immediate") {
 		c.Patience = time.Duration(o.numberIn("immediate", cmp.Or(o.text("immediate"), "1"), 0)) * time.Second
 	}
@@ -196,6 +196,9 @@ func (c *srunCall) readStepOptions(o *settings, s surroundings) {
 		}
 	}
 	if o.has("multi-prog") {
+		if slices.ContainsFunc(c.Others, func(other launch) bool { return !slices.Equal(other.Argv, c.Argv) }) {
+			o.failf("%s has one file for all parts of a step; put every program into that file", o.source("multi-prog"))
+		}
 		text, err := s.readFile(c.Argv[0])
 		file, parseErr := parseMultiProg(string(text), c.Argv[1:])
 		c.Programs, o.err = file.programs, cmp.Or(o.err, err, parseErr)
@@ -224,27 +227,4 @@ func (c *srunCall) readStepOptions(o *settings, s surroundings) {
 	if len(ignored) > 0 && !o.has("quiet") {
 		c.notes = append(c.notes, "ignoring "+strings.Join(ignored, ", "))
 	}
-}
-
-// timeForm is M, M:S, H:M:S, D-H, D-H:M or D-H:M:S.
-var timeForm = regexp.MustCompile(`^([0-9]{1,4}-)?[0-9]{1,6}(:[0-9]{1,6}){0,2}$`)
-
-// readTimeLimit reads --time, which Slurm rounds up to whole minutes. It returns 0 for no limit.
-func readTimeLimit(o *settings) (limit time.Duration) {
-	text := o.text("time")
-	if slices.Contains([]string{"", "-1", "unlimited", "infinite"}, strings.ToLower(text)) {
-		return 0
-	}
-	if !timeForm.MatchString(text) {
-		o.failf("%s needs a time of the form M, M:S, H:M:S, D-H, D-H:M or D-H:M:S, not %.50q", o.source("time"), text)
-		return 0
-	}
-	fields, units := strings.Split(strings.Replace(text, "-", ":", 1), ":"), []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second}
-	if !strings.Contains(text, "-") {
-		units = units[len(units)-max(len(fields), 2):]
-	}
-	for i, field := range fields {
-		limit += time.Duration(o.numberIn("time", field, 0)) * units[i]
-	}
-	return (limit + time.Minute - 1).Truncate(time.Minute)
 }

@@ -9,6 +9,7 @@ import (
 
 	"mpigpu.dev/mpigpu/internal/agent/batchenv"
 	"mpigpu.dev/mpigpu/internal/environ"
+	"mpigpu.dev/mpigpu/internal/shared/slurmsyntax"
 )
 
 // srun's options, by what becomes of them. The last two groups include those of Slurm's plugin Pyxis.
@@ -78,23 +79,13 @@ func (s syntax) find(name string) (definition, bool) {
 	return s[i], true
 }
 
-// meantOption returns an option that is acted on and is one typing error away from name. Any other unknown
-// option is taken for that of a centre's plugin.
+// meantOption returns the option that is acted on and of which name is a misspelling, if there is one.
 func meantOption(name string) string {
+	var names []string
 	for _, d := range slices.Concat(ofPart, ofStep) {
-		typed, meant := strings.ReplaceAll(name, "_", "-"), d.name
-		for typed != "" && meant != "" && typed[0] == meant[0] {
-			typed, meant = typed[1:], meant[1:]
-		}
-		for typed != "" && meant != "" && typed[len(typed)-1] == meant[len(meant)-1] {
-			typed, meant = typed[:len(typed)-1], meant[:len(meant)-1]
-		}
-		swapped := len(typed) == 2 && meant == string([]byte{typed[1], typed[0]})
-		if len(typed) <= 1 && len(meant) <= 1 || swapped {
-			return d.name
-		}
+		names = append(names, d.name)
 	}
-	return ""
+	return slurmsyntax.Misspelling(name, names)
 }
 
 // setting is the value of an option. variable is the one that it came from, unless it was on the line.
@@ -161,6 +152,18 @@ func (s *settings) numberIn(name, text string, least int) int {
 		return 0
 	}
 	return n
+}
+
+// parsed returns the zero value for an option that was not given.
+func parsed[T any](s *settings, name string, parse func(string) (T, error)) (value T) {
+	if !s.has(name) {
+		return value
+	}
+	value, err := parse(s.text(name))
+	if err != nil {
+		s.failf("%s is %.50q, but %w", s.source(name), s.text(name), err)
+	}
+	return value
 }
 
 // prefer drops the loser unless it is on the line and the winner is not. Then it drops the winner.

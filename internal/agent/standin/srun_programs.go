@@ -130,15 +130,16 @@ func commandWords(command string, rank, offset int) (words []string, closed bool
 }
 
 // withTaskProlog is a script for sh that runs $0 as a task's prolog, acts on what that prints, and becomes the task.
+// Its variables have our prefix, as they would change the task's own of the same name.
 const withTaskProlog = `export SLURM_TASK_PID=$$
-said=$("$0" </dev/null) || { echo "mpigpu: srun: the task prolog $0 failed with code $?" >&2; exit 1; }
-while IFS= read -r line; do
-  case $line in
-    "export "*) export "${line#export }" ;;
-    "unset "*) unset "${line#unset }" ;;
-    "print "*) printf '%s\n' "${line#print }" ;;
+mpigpu_said=$("$0" </dev/null) || { echo "mpigpu: srun: the task prolog $0 failed with code $?" >&2; exit 1; }
+while IFS= read -r mpigpu_line; do
+  case $mpigpu_line in
+    "export "*) export "${mpigpu_line#export }" ;;
+    "unset "*) unset "${mpigpu_line#unset }" ;;
+    "print "*) printf '%s\n' "${mpigpu_line#print }" ;;
   esac
 done <<END
-$said
+$mpigpu_said
 END
 exec "$@"`

@@ -3,7 +3,6 @@ package standin
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/agent/slots"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/environ"
+	"mpigpu.dev/mpigpu/internal/shared/slurmsyntax"
 )
 
 // srunPart is one part of a step, as far as its options have been read.
@@ -24,10 +24,10 @@ type srunPart struct {
 	notes   []string
 	binding binding.Request
 	allCPUs bool
-	// methods and packing are the two halves of SLURM_DISTRIBUTION.
-	methods, packing string
+	// distribution is as the user wrote it, for SLURM_DISTRIBUTION.
+	distribution slurmsyntax.Distribution
 	// exact says that the part has only the CPUs that its tasks ask for.
-	exact, reportsGPUs bool
+	exact bool
 	// unaskedGPUs says that the job has GPUs only because it has whole nodes. Slurm tells its steps nothing of those.
 	unaskedGPUs bool
 }
@@ -111,10 +111,6 @@ func (p *srunPart) readCounts() {
 	}
 }
 
-// distributionForm has the methods for nodes, sockets and cores, and then whether to pack nodes.
-var distributionForm = regexp.MustCompile(
-	`^(?:(\*|block|cyclic|arbitrary|plane(?:=\w*)?)(?::(\*|block|f?cyclic))?(?::(\*|block|f?cyclic))?)?(?:(?:^|,)(pack|nopack))?$`)
-
 // readHosts reads which workers to use, and how to distribute the tasks over them.
 func (p *srunPart) readHosts() {
 	hosts := func(list string) []int {
@@ -128,12 +124,7 @@ func (p *srunPart) readHosts() {
 		}
 		return hosts(name)
 	}
-	match := distributionForm.FindStringSubmatch(strings.ToLower(p.text("distribution")))
-	if match == nil {
-		p.failf("%s is %.50q; it needs block, cyclic, plane=SIZE or arbitrary, as in cyclic:block,NoPack", p.source("distribution"), p.text("distribution"))
-		return
-	}
-	method, size, sized := strings.Cut(match[1], "=")
+	d := parsed(&p.settings, "distribution", slurmsyntax.ParseDistribution)
 
 	var listed []int
 	switch hostfile := environ.Get(p.Env, "SLURM_HOSTFILE"); {
@@ -142,7 +133,7 @@ func (p *srunPart) readHosts() {
 	case p.has("nodelist"):
 		listed = hosts(p.text("nodelist"))
 	case hostfile != "":
-		listed, method = inFile(hostfile), "arbitrary"
+		listed, d.Nodes = inFile(hostfile), "arbitrary"
 	}
 	p.Named = slices.Compact(slices.Sorted(slices.Values(listed)))
 	p.Excluded, p.First = hosts(p.text("exclude")), p.number("relative", 0)
@@ -150,43 +141,34 @@ func (p *srunPart) readHosts() {
 		p.failf("a node is both asked for and excluded")
 	}
 
-	switch p.Pack = match[4] == "pack"; method {
+	p.distribution, p.Pack = d, d.Packing == "pack"
+	switch d.Nodes {
 	case "cyclic":
 		p.Plane = 1
 	case "plane":
-		if !sized {
-			size = environ.Get(p.Env, "SLURM_DIST_PLANESIZE")
+		if p.Plane = d.PlaneSize; p.Plane == 0 {
+			p.Plane = p.numberIn("distribution", environ.Get(p.Env, "SLURM_DIST_PLANESIZE"), 1)
 		}
-		p.Plane = p.numberIn("distribution", size, 1)
 	case "arbitrary":
 		if p.Order = listed; listed == nil {
 			p.failf("the arbitrary distribution needs a host for each task; list them with --nodelist or in the file $SLURM_HOSTFILE")
 		}
 	}
-	levels := slices.DeleteFunc([]string{method, match[2], match[3]}, func(level string) bool { return level == "" })
-	for i, level := range levels {
-		if level == "*" {
-			levels[i] = []string{"block", "cyclic", levels[max(i-1, 0)]}[i]
-		}
-	}
-	p.methods, p.packing = strings.Join(levels, ":"), match[4]
 }
 
 // countOf returns how many of a kind a list such as cpu=4,gres/gpu:a100:2 has, and whether it names that kind.
-// The job has its GPUs already, so their type is of no account.
 func (p *srunPart) countOf(kind, name string) (count int, named bool) {
-	for item := range strings.SplitSeq(strings.ToLower(p.text(name)), ",") {
-		fields := strings.FieldsFunc(strings.TrimPrefix(strings.TrimPrefix(item, "gres/"), "gres:"), func(r rune) bool { return r == ':' || r == '=' })
-		if len(fields) == 0 || fields[0] != kind {
-			continue
+	for item := range strings.SplitSeq(p.text(name), ",") {
+		if resource, amount := slurmsyntax.SplitResource(item); resource == kind {
+			count, named = count+p.countIn(name, amount), true
 		}
-		last := fields[len(fields)-1]
-		if isType := strings.Trim(last, "-0123456789") != ""; isType && len(fields) < 3 {
-			last = "1"
-		}
-		count, named = count+p.numberIn(name, last, 0), true
 	}
 	return count, named
+}
+
+// countIn reads [type:]number. The job has its GPUs already, so their type is of no account.
+func (p *srunPart) countIn(name, amount string) int {
+	return p.numberIn(name, amount[strings.LastIndex(amount, ":")+1:], 0)
 }
 
 // splitTaskResources turns --tres-per-task into the options that it stands for. A script may have changed
@@ -213,7 +195,7 @@ func (p *srunPart) readGPUs() {
 			continue
 		}
 		for item := range strings.SplitSeq(p.text(name), ",") {
-			*count += p.numberIn(name, item[strings.LastIndex(item, ":")+1:], 0)
+			*count += p.countIn(name, item)
 		}
 		p.NoGPUs = p.NoGPUs || p.onLine(name) && *count == 0
 		p.SharesGPUs = p.SharesGPUs && (p.inherited(name) || name == "gpus-per-task")
@@ -239,16 +221,7 @@ func (p *srunPart) readGPUBinding() {
 	if strings.Contains(p.text("accel-bind"), "g") {
 		p.given["gpu-bind"] = setting{value: "closest"}
 	}
-	if !p.has("gpu-bind") {
-		return
-	}
-	var (
-		text string
-		err  error
-	)
-	text, p.reportsGPUs = strings.CutPrefix(strings.ToLower(p.text("gpu-bind")), "verbose,")
-	p.binding.ClosestGPUs, p.unaskedGPUs = text == "closest", false
-	if p.BindGPUs, err = slots.ParseGPUBinding(text); err != nil {
-		p.failf("%s: %w", p.source("gpu-bind"), err)
-	}
+	p.BindGPUs = parsed(&p.settings, "gpu-bind", slurmsyntax.ParseGPUBinding)
+	p.binding.ClosestGPUs = p.BindGPUs.Closest
+	p.unaskedGPUs = p.unaskedGPUs && !p.has("gpu-bind")
 }

@@ -138,7 +138,7 @@ func TestSrunPlacesTasks(t *testing.T) {
 		"SLURM_TASK_EPILOG=e a":        "error: SLURM_TASK_EPILOG is not supported",
 		"--jobid 7 a":                  "error: job 41 can start steps only in itself",
 		"-o x a : -o y b":              "error: cannot differ in --output",
-		"-t 1h a":                      "error: --time needs a time of the form",
+		"-t 1h a":                      "error: --time is \"1h\", but must be a time of the form",
 		"--cpu-bind=some a":            "error: --cpu-bind: ",
 	})
 }
@@ -179,8 +179,8 @@ func TestSrunBindsGPUs(t *testing.T) {
 		oneNode + "--ntasks-per-gpu=2 a":  "error: --ntasks-per-gpu and SLURM_NTASKS_PER_NODE cannot be used together",
 		"SLURM_GPUS_PER_TASK=1 -n1 -G5 a": "error: the step needs 5 GPUs on worker-0, where the job has 4",
 		"--gres=gpu:-1 a":                 `error: --gres needs a number from 0 to 1048576, not "-1"`,
-		"--gpu-bind=single a":             `error: --gpu-bind: "single" is none of`,
-		"--gpu-bind=map_gpu:0*0 a":        `error: "0*0" is not a GPU's number`,
+		"--gpu-bind=single a":             `error: --gpu-bind is "single", but must be none, closest`,
+		"--gpu-bind=map_gpu:0*0 a":        `error: must be a list of GPUs' numbers`,
 	})
 }
 

@@ -10,14 +10,14 @@ import (
 
 	"mpigpu.dev/mpigpu/internal/agent/batchenv"
 	"mpigpu.dev/mpigpu/internal/agent/caller"
-	"mpigpu.dev/mpigpu/internal/agent/slots"
 	"mpigpu.dev/mpigpu/internal/agent/step"
 	"mpigpu.dev/mpigpu/internal/environ"
 	"mpigpu.dev/mpigpu/internal/hostlist"
+	"mpigpu.dev/mpigpu/internal/shared/slurmsyntax"
 )
 
 // stepVariables returns what Slurm tells the tasks of every step.
-func stepVariables(slots.Request) func(placedTask) batchenv.Vars {
+func stepVariables() func(placedTask) batchenv.Vars {
 	var common batchenv.Vars
 	return func(t placedTask) batchenv.Vars {
 		if common == nil {
@@ -64,7 +64,10 @@ func (p *srunPart) variables() func(placedTask) batchenv.Vars {
 			common.Number(1, name)
 		}
 	}
-	if p.methods == "plane" {
+	if resources := slurmsyntax.TaskResources(int64(p.number("cpus-per-task", 1)), p.text("gpus-per-task")); resources != "" {
+		common.Text(resources, "SLURM_TRES_PER_TASK")
+	}
+	if p.distribution.Nodes == "plane" {
 		common.Number(p.Plane, "SLURM_DIST_PLANESIZE")
 	}
 	if p.has("job-name") {
@@ -95,7 +98,7 @@ func (p *srunPart) variables() func(placedTask) batchenv.Vars {
 	common.Text(fmt.Sprintf("%04o", umask), "SLURM_UMASK")
 	common.Text(p.Roster[p.Worker.Index].String(), "SLURM_LAUNCH_NODE_IPADDR", "SLURM_SRUN_COMM_HOST")
 
-	ofStep := stepVariables(p.Request)
+	ofStep := stepVariables()
 	return func(t placedTask) batchenv.Vars {
 		v, share := append(ofStep(t), common...), t.Lease.Shares[t.Node]
 		if p.has("preserve-env") {
@@ -107,7 +110,9 @@ func (p *srunPart) variables() func(placedTask) batchenv.Vars {
 		if cmp.Or(p.Tasks, t.Lease.Tasks()) <= len(t.Lease.Shares) {
 			method = "cyclic" // The two are the same then, and Slurm gives its default this name.
 		}
-		v.Text(strings.TrimSuffix(cmp.Or(p.methods, method)+","+p.packing, ","), "SLURM_DISTRIBUTION")
+		distribution := p.distribution
+		distribution.Nodes = cmp.Or(distribution.Nodes, method)
+		v.Text(distribution.String(), "SLURM_DISTRIBUTION")
 		if p.exact {
 			v.Number(len(share.CPUs), "SLURM_CPUS_ON_NODE")
 		}

@@ -3,7 +3,6 @@ package standin
 import (
 	"context"
 	"errors"
-	"os"
 	"strings"
 
 	"mpigpu.dev/mpigpu/internal/agent/shim"
@@ -15,9 +14,8 @@ func pbsTmrsh(ctx context.Context, c call) (int, error) {
 	args := c.args
 	// An mpirun may write its daemon's command for a shell, as it would for ssh.
 	if !shim.CalledByMPI() {
-		hostname, _ := os.Hostname() // Without it, the worker still has its other names.
 		var err error
-		if args, err = parseTmrsh(args, surroundings{Job: c.Job, hostname: hostname}); err != nil {
+		if args, err = parseTmrsh(args, surroundingsOf(c.Job)); err != nil {
 			return 0, err
 		}
 	}

@@ -1,0 +1,42 @@
+package slurmsyntax
+
+import (
+	"regexp"
+	"strings"
+)
+
+// distributionForm has the method for nodes, a plane's size, the methods for sockets and cores, and then whether to pack nodes.
+var distributionForm = regexp.MustCompile(
+	`^(?:(\*|block|cyclic|arbitrary|plane(?:=(\w*))?)(?::(\*|block|f?cyclic))?(?::(\*|block|f?cyclic))?)?(?:(?:^|,)(pack|nopack))?$`)
+
+// Distribution is a value of --distribution, with each * written out. What was not given is empty.
+type Distribution struct {
+	// Nodes is block, cyclic, plane or arbitrary. Sockets and Cores are block, cyclic or fcyclic.
+	Nodes, Sockets, Cores string
+	// PlaneSize is how many tasks a node takes at a time. A plane without one has its size in SLURM_DIST_PLANESIZE.
+	PlaneSize int
+	// Packing is pack or nopack.
+	Packing string
+}
+
+// ParseDistribution reads --distribution.
+func ParseDistribution(text string) (Distribution, error) {
+	const form FormError = "block, cyclic or plane=N, or a list such as block:cyclic,NoPack"
+	match := distributionForm.FindStringSubmatch(strings.ToLower(text))
+	if match == nil || text == "" {
+		return Distribution{}, form
+	}
+	orDefault := func(method, usual string) string { return strings.Replace(method, "*", usual, 1) }
+	nodes, _, sized := strings.Cut(match[1], "=")
+	d := Distribution{Nodes: orDefault(nodes, "block"), PlaneSize: count(match[2]), Sockets: orDefault(match[3], "cyclic"), Packing: match[5]}
+	d.Cores = orDefault(match[4], d.Sockets)
+	if sized && d.PlaneSize == 0 {
+		return Distribution{}, form
+	}
+	return d, nil
+}
+
+// String is the value of SLURM_DISTRIBUTION, which leaves out a plane's size.
+func (d Distribution) String() string {
+	return strings.Trim(strings.TrimRight(d.Nodes+":"+d.Sockets+":"+d.Cores, ":")+","+d.Packing, ",")
+}
