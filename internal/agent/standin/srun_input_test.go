@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -21,6 +22,14 @@ func TestSrunRefusesWhatItWouldRunWrongly(t *testing.T) {
 		"-n1 --gres=gpu:$N a": `error: --gres needs a number from 0 to 1048576, not "$N"`,
 
 		"-G1048576 --ntasks-per-gpu=1048576 a": "error: tasks on worker-0; the limit is 1024",
+	})
+}
+
+// The earlier convert wrote the variable for -n 8 --ntasks-per-node=6, and gave each of two workers 4 slots.
+func TestAManifestsLimitOfTasksPerNodeAddsNoTasks(t *testing.T) {
+	wantTasks(t, func(task step.Task, _ []string) string { return strconv.Itoa(task.Worker) }, map[string]string{
+		"SLURM_NTASKS_PER_NODE=6 a": "0 0 0 0 1 1 1 1",
+		"SLURM_NTASKS_PER_NODE=1 a": "0 1",
 	})
 }
 

@@ -113,6 +113,10 @@ func inputSettings(s surroundings) map[string]setting {
 			given[name] = setting{value, variable}
 		}
 	}
+	// A manifest's number of tasks has been left out, but it still makes this variable a limit, which its slots keep to.
+	if limit, _ := strconv.Atoi(given["ntasks-per-node"].value); !batchenv.FromSbatch(s.Env) && limit >= slices.Max(s.Plan.Ranks) && given["ntasks"].value == "" {
+		delete(given, "ntasks-per-node")
+	}
 	return given
 }
 
