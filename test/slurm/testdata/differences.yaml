@@ -73,6 +73,7 @@
 - kind: outdated
   reason: >-
     In 22.05 a step does not inherit the header's --cpus-per-task. Today's srun(1) has SLURM_CPUS_PER_TASK among its input variables.
+    Slurm 24.11 reads it.
   cases:
     combination-021: |
       show 'second': CPUS_ON_NODE -1 +3
@@ -151,7 +152,7 @@
 - kind: outdated
   reason: >-
     22.05 lets the header's --gpus-per-node win over a step's --gpus, or refuses the step. Today's srun(1) says that
-    SLURM_GPUS_PER_NODE is then ignored.
+    SLURM_GPUS_PER_NODE is then ignored. Slurm 24.11 follows that, but still refuses the step of combination-081.
   cases:
     combination-021: |
       show 'second': CUDA_VISIBLE_DEVICES -0,1,2 +0
@@ -182,8 +183,8 @@
 
 - kind: outdated
   reason: >-
-    22.05 counts only one node's GPUs for --ntasks-per-gpu with --gpus-per-node, as does 24.11. Today's srun(1) promises that many
-    tasks for every GPU.
+    22.05 counts only one node's GPUs for --ntasks-per-gpu with --gpus-per-node. Today's srun(1) promises that many tasks for every
+    GPU. Slurm 24.11 counts them all, and then refuses this step for want of CPUs, which mpigpu runs with a warning.
   cases:
     combination-005: |
       show 'second': DISTRIBUTION -cyclic +block
