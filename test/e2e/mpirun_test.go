@@ -101,6 +101,9 @@ script: for launcher in srun mpirun; do $launcher -n 1 mpicheck --spawn 3 | grep
 			sum     = "sum over 2 ranks is 3"
 		)
 
+		// Open MPI 5.0.11 can crash by itself if its daemons are to exclude an interface.
+		forDaemons := map[mpiImage]string{openMPI4: ", --mca, oob_tcp_if_exclude, 'lo,docker0'"}[m]
+
 		It(m.name+" by an MPIJob's interfaces to exclude wins over the agent's list", func(ctx context.Context) {
 			d := newDesk(ctx)
 			d.write("job.yaml", strings.NewReplacer("example/app:1", "'localhost/test-"+m.name+":dev'", "hello]", "mpicheck]").Replace(sampleText("mpijob-hostnet-exclude.yaml")))
@@ -111,8 +114,7 @@ script: for launcher in srun mpirun; do $launcher -n 1 mpicheck --spawn 3 | grep
 			func(ctx context.Context, spec string) {
 				Expect(submit(ctx, m.spec()+onHosts+overTCP+spec).output(ctx)).To(haveLines(sum))
 			},
-			// Open MPI 5.0.11 crashes by itself if its daemons are to exclude two interfaces.
-			Entry("in mpi.args", "command: [mpicheck]\nmpi: {args: [--mca, btl_tcp_if_exclude, 'lo,docker0', --mca, oob_tcp_if_exclude, docker0]}"),
+			Entry("in mpi.args", "command: [mpicheck]\nmpi: {args: [--mca, btl_tcp_if_exclude, 'lo,docker0'"+forDaemons+"]}"),
 			Entry("in a file", "command: [mpicheck]\nsetup: mkdir ~/.openmpi; echo 'btl_tcp_if_exclude = lo,docker0' >~/.openmpi/mca-params.conf"),
 			Entry("in a script's variables", "script: OMPI_MCA_btl_tcp_if_exclude=lo,docker0 OMPI_MCA_oob_tcp_if_exclude=lo,docker0 mpirun mpicheck"),
 			Entry("for srun", "batch: {dialect: Slurm}\nscript: OMPI_MCA_btl_tcp_if_exclude=lo,docker0 srun mpicheck"),

@@ -87,6 +87,8 @@ const (
 	WorkCommand = "\x00work"
 	// RunnerCommand starts the node runner of a step.
 	RunnerCommand = "\x00runner"
+	// MPIIdleCommand exits with 0 if no MPI daemon on the worker is the parent of a user's process.
+	MPIIdleCommand = "\x00mpi-idle"
 	// SnapshotCommand prints the variables, directory and limits that a script starts with.
 	SnapshotCommand = "\x00snapshot"
 	// AlarmCommand prints a contract.Report, and ends, as soon as the worker has a reason to end

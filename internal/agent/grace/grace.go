@@ -94,3 +94,16 @@ func (j *judgement) isRunner(n *process.Node) bool {
 func above(n *process.Node, matches func(*process.Node) bool) bool {
 	return slices.ContainsFunc(n.Children, func(child *process.Node) bool { return matches(child) || above(child, matches) })
 }
+
+// CountSpawned counts the user's processes whose parent is an mpirun or an MPI daemon, as those of MPI_Comm_spawn are.
+func (w Worker) CountSpawned(roots []*process.Node) (count int) {
+	j := judgement{Worker: w}
+	process.Walk(roots, func(n *process.Node) {
+		for _, child := range n.Children {
+			if mpi.IsRuntime(n.Name) && !j.carries(child) {
+				count++
+			}
+		}
+	})
+	return count
+}

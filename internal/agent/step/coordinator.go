@@ -95,7 +95,7 @@ func (c *coordinator) run(ctx context.Context) (int, error) {
 	}()
 	c.follow(ctx, events, signals, sync.OnceFunc(func() { go feed(input, readers(c.links, c.spec.Input)) }))
 
-	code, cause := c.conclude(c.awaitMPIExec(signals))
+	code, cause := c.conclude(c.awaitMPIExec(ctx, signals))
 	if cause != nil {
 		c.logFailure(*cause)
 		worker.Failed(control.StepFailure{Code: code, Report: *cause, IsCommand: c.Purpose == forCommand})
@@ -220,23 +220,33 @@ func (c *coordinator) passOn(received os.Signal) {
 
 // awaitMPIExec returns mpiexec's exit code. After a success it may still run the processes that the ranks have
 // spawned, and a mirrored step's may still have output for a slow reader. Otherwise it has nothing left to do.
-func (c *coordinator) awaitMPIExec(signals <-chan os.Signal) int {
+func (c *coordinator) awaitMPIExec(ctx context.Context, signals <-chan os.Signal) int {
+	if c.mpiexec.cmd == nil {
+		return 0
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx)) // The step's own has ended with its tasks.
+	defer cancel()
 	var overdue <-chan time.Time
 	if c.Purpose != forMPIRun && !c.outcome.succeeded() {
 		overdue = time.After(mpiexecTimeout)
 	}
-	for c.mpiexec.cmd != nil {
+	for stalled := c.watchForStall(ctx); ; {
 		select {
 		case <-c.mpiexec.done:
 			return c.mpiexec.code
 		case <-overdue:
 			return 1
+		case <-stalled:
+			log.Print("mpiexec did not end although all of its processes had, and was killed")
+			if c.outcome.succeeded() {
+				return 0 // It would have ended at once for a spawned process that failed.
+			}
+			return killedCode
 		case received := <-signals:
 			sig, _ := received.(syscall.Signal)
 			c.mpiexec.signal(sig)
 		}
 	}
-	return 0
 }
 
 // conclude returns the step's exit code, and the report of its first rank to fail, if one did.

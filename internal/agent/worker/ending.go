@@ -35,6 +35,13 @@ func (e *ending) noteScript(pid int) {
 	e.worker.Script = pid
 }
 
+// countSpawned counts the user's processes that MPI runs without the agent.
+func (e *ending) countSpawned() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.worker.CountSpawned(process.Descendants())
+}
+
 // terminate asks the work to end, unless that was done before, and reports whether some of it still runs.
 func (e *ending) terminate() (busy bool) {
 	e.mu.Lock()

@@ -37,6 +37,10 @@ func (w *worker) Session(ctx context.Context, s ssh.Session) contract.Exit {
 		return fail(errors.New("the job has not started"))
 	}
 
+	if s.Command == control.MPIIdleCommand {
+		return contract.Exit{Code: min(w.ending.countSpawned(), 1)}
+	}
+
 	p := &w.prepared
 	command := process.Command{Argv: []string{shell, "-c", s.Command}, Env: p.env, Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr}
 	if s.Command == control.RunnerCommand {
