@@ -49,6 +49,11 @@ func TestStepsLeaveNoFilesBehind(t *testing.T) {
 	}
 }
 
+func TestARankHasTheDescriptorsThatItsArgumentsName(t *testing.T) {
+	t.Parallel()
+	withMPIRun(t, `shift 2; start 0 1 "$@"`, "mpirun -n 1 paste -d + <(echo first) <(echo second)").wantLines("first+second")
+}
+
 func TestTasksDieWithTheirNodeRunner(t *testing.T) {
 	t.Parallel()
 	newBatchJob(t, contract.Slurm, `

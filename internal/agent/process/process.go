@@ -35,7 +35,7 @@ type Command struct {
 	// Dir, if set, is the command's directory, and CPUs are the only ones that it may run on.
 	Dir  string
 	CPUs []int
-	// Extra become the descriptors from 3 up.
+	// Extra become the descriptors from 3 up. A nil one is closed.
 	Extra []*os.File
 	// Service marks a command that the others depend on, and that starts no children. Signal and
 	// Stop leave it alone, and it gets ParentKilled if this process is killed.

@@ -156,7 +156,7 @@ func (c *coordinator) follow(ctx context.Context, events <-chan event, signals <
 			c.stop()
 		case <-stopped:
 			stopped = nil
-			broadcast(c.links, order{Stop: true, AllStarted: c.outcome.allStarted()})
+			broadcast(c.links, order{Stop: true, NoneToCome: c.outcome.allStarted() || mpiEnded == nil})
 		case <-mpiEnded:
 			// Tasks that it has not started never will be. The others have lost their placeholders, and are ending.
 			mpiEnded = nil

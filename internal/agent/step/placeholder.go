@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,17 +30,22 @@ const (
 	// runnerTimeout is how long a placeholder waits for its node runner. It allows for a slow login to many workers.
 	runnerTimeout = 2 * time.Minute
 	runnerPoll    = 2 * time.Millisecond
+	// maxDescriptors is the most that Linux passes in one message.
+	maxDescriptors = 253
 )
 
 var errNotForUsers = errors.New("this program is started by the job, for its command, srun or mpirun")
 
-// greeting is what a placeholder tells its node runner. It comes with the standard streams and any socket to Hydra.
+// greeting is what a placeholder tells its node runner. It comes with the standard streams, the Named
+// descriptors and any socket to Hydra, in that order.
 type greeting struct {
 	Argv, Env []string
 	Folder    string
 	CPUs      []int
 	// Terminal says that its output is one.
 	Terminal bool
+	// Named are the descriptors that its arguments name.
+	Named []int
 }
 
 // RunPlaceholder is the rank that mpiexec starts. It passes on its signals, stays until the node runner releases
@@ -55,12 +62,12 @@ func RunPlaceholder(dir contract.Dir, args []string) (int, error) {
 	}
 	defer conn.Close()
 
+	hello := greeting{Argv: args, Env: os.Environ(), CPUs: process.OwnCPUs(), Named: namedDescriptors(args)}
 	// The placeholder keeps its own copies open, so Hydra learns of the task's end only when the node runner chooses.
-	fds := []int{0, 1, 2}
+	fds := append([]int{0, 1, 2}, hello.Named...)
 	if fd, err := strconv.Atoi(os.Getenv(mpi.EnvPMI)); err == nil && isSocket(fd) {
 		fds = append(fds, fd)
 	}
-	hello := greeting{Argv: args, Env: os.Environ(), CPUs: process.OwnCPUs()}
 	hello.Folder, _ = os.Getwd() // Without it, the task starts in the worker's.
 	_, notTerminal := unix.IoctlGetTermios(1, unix.TCGETS)
 	hello.Terminal = notTerminal == nil
@@ -85,6 +92,20 @@ func RunPlaceholder(dir contract.Dir, args []string) (int, error) {
 		process.DieOf(unix.SignalNum(exit.Signal))
 	}
 	return exit.Code, nil
+}
+
+var descriptorPath = regexp.MustCompile(`/dev/fd/(\d+)`)
+
+// namedDescriptors returns the inherited descriptors that a shell's <(COMMAND) has put into the arguments. Hydra
+// leaves them open for the ranks on its own machine.
+func namedDescriptors(args []string) (fds []int) {
+	for _, match := range descriptorPath.FindAllStringSubmatch(strings.Join(args, " "), -1) {
+		fd, _ := strconv.Atoi(match[1])
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 && fd > pmiDescriptor {
+			fds = append(fds, fd)
+		}
+	}
+	return fds
 }
 
 func isSocket(fd int) bool {
@@ -166,27 +187,27 @@ type placeholder struct {
 
 	conn     *net.UnixConn
 	messages *gob.Decoder
-	streams  [3]*os.File
-	// hydra is its socket to Hydra, if it has one.
-	hydra    *os.File
+	// files has its descriptors by the numbers that they have in the task, with nil for one that is closed.
+	files    []*os.File
 	released sync.Once
 }
 
 func receivePlaceholder(conn *net.UnixConn) (*placeholder, error) {
 	p := &placeholder{conn: conn, messages: gob.NewDecoder(conn)}
-	files := []**os.File{&p.streams[0], &p.streams[1], &p.streams[2], &p.hydra}
-	rights := make([]byte, syscall.CmsgSpace(4*len(files)))
+	rights := make([]byte, syscall.CmsgSpace(4*maxDescriptors))
 	_, n, _, _, err := conn.ReadMsgUnix(make([]byte, 1), rights)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = p.messages.Decode(&p.greeting)
 	}
-	if parts, _ := syscall.ParseSocketControlMessage(rights[:n]); len(parts) == 1 {
+	numbers := slices.Concat([]int{0, 1, 2}, p.Named, []int{pmiDescriptor})
+	p.files = make([]*os.File, slices.Max(numbers)+1)
+	if parts, _ := syscall.ParseSocketControlMessage(rights[:max(n, 0)]); len(parts) == 1 && err == nil {
 		fds, _ := syscall.ParseUnixRights(&parts[0])
 		for i, fd := range fds {
-			*files[i] = os.NewFile(uintptr(fd), "placeholder")
+			p.files[numbers[i]] = os.NewFile(uintptr(fd), "placeholder")
 		}
 	}
-	return p, p.messages.Decode(&p.greeting)
+	return p, err
 }
 
 // followSignals passes on each signal that the placeholder gets, and SIGKILL when it has gone.
@@ -206,7 +227,7 @@ func (p *placeholder) release(exit contract.Exit, mirrored bool) {
 		exit = contract.Exit{}
 	}
 	p.released.Do(func() {
-		for _, file := range append(p.streams[:], p.hydra) {
+		for _, file := range p.files {
 			_ = file.Close() // The placeholder has its own copies.
 		}
 		_ = gob.NewEncoder(p.conn).Encode(exit) // It may have been killed.

@@ -70,8 +70,8 @@ type assignedTask struct {
 
 // order tells a node runner to stop, to signal its tasks, or else to give them input.
 type order struct {
-	// Stop ends the step, as the loss of the connection does. AllStarted adds that no placeholder is still to come.
-	Stop, AllStarted bool
+	// Stop ends the step, as the loss of the connection does. NoneToCome adds that no placeholder is still to come.
+	Stop, NoneToCome bool
 	Signal           syscall.Signal
 	// Input is answered by inputTaken. If it is empty, the input has ended.
 	Input []byte

@@ -83,7 +83,7 @@ func RunNode(ctx context.Context, dir contract.Dir) error {
 			r.start(ctx, r.planned(assigned))
 		}
 	}
-	if r.followOrders(orders).AllStarted {
+	if r.followOrders(orders).NoneToCome {
 		_ = os.Remove(placeholderSocket(dir, r.Name)) // A step without placeholders has none.
 	}
 	if !r.stop() {

@@ -22,6 +22,9 @@ import (
 // abortDelay lets Hydra read the last output of a task that aborts. It reads none afterwards.
 const abortDelay = 50 * time.Millisecond
 
+// pmiDescriptor is the number that a task's socket to Hydra has.
+const pmiDescriptor = 3
+
 // tap stands between a task and its MPI's daemon, to learn whether the task calls MPI_Init, MPI_Finalize and
 // MPI_Abort. No mpiexec notices in every case that a rank has left while the others wait for it. Only the
 // messages of starting and ending pass through the tap, and no data.
@@ -50,18 +53,18 @@ func (t *tap) join() {
 	}
 }
 
-// tapMPI leads a task's command to a tap, if it has a placeholder. It calls join at MPI_Init, and kill at
-// MPI_Abort, since MPICH's returns and counts on being killed first.
+// tapMPI gives a task's command the further descriptors of its placeholder, if it has one, and leads it to a tap.
+// It calls join at MPI_Init, and kill at MPI_Abort, since MPICH's returns and counts on being killed first.
 func tapMPI(p *placeholder, command *process.Command, join, kill func()) (*tap, error) {
 	t := &tap{onJoin: join}
-	switch {
-	case p == nil:
+	if p == nil {
 		return t, nil
-	case p.hydra != nil:
-		return t, t.tapHydra(p.hydra, command, kill)
-	default:
-		return t, t.tapPMIx(command)
 	}
+	command.Extra = slices.Clone(p.files[pmiDescriptor:])
+	if hydra := p.files[pmiDescriptor]; hydra != nil {
+		return t, t.tapHydra(hydra, command, kill)
+	}
+	return t, t.tapPMIx(command)
 }
 
 // These are requests of PMI-1, and of PMI-2, which puts a length in front and gives no code.
@@ -82,7 +85,7 @@ func (t *tap) tapHydra(hydra *os.File, command *process.Command, kill func()) er
 	if t.hydra, err = asConn(hydra); err != nil {
 		return err
 	}
-	command.Extra, command.Env = []*os.File{t.inherited}, environ.With(command.Env, mpi.EnvPMI, "3")
+	command.Extra[0], command.Env = t.inherited, environ.With(command.Env, mpi.EnvPMI, strconv.Itoa(pmiDescriptor))
 
 	t.relayed = make(chan struct{})
 	go func() {

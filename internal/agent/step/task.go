@@ -189,7 +189,7 @@ func (r *runner) connectOutput(t *task, command *process.Command) (finish func()
 		}
 		var destination io.Writer = eventWriter{r, event{Kind: wroteOutput + eventKind(i), Rank: t.place.Rank}}
 		if r.Mirrored {
-			destination = t.placeholder.streams[1+i]
+			destination = t.placeholder.files[1+i]
 		}
 		*stream = io.MultiWriter(append(writers, destination)...)
 	}
@@ -217,7 +217,7 @@ func (r *runner) gpuNote(t *task, env []string) []string {
 // followPlaceholder does to a task what MPI does to its placeholder.
 func (r *runner) followPlaceholder(t *task) {
 	if r.adopted() { // That mpirun passes the input on itself.
-		go readChunks(t.placeholder.streams[0], t.offer)
+		go readChunks(t.placeholder.files[0], t.offer)
 	}
 	go t.placeholder.followSignals(func(sig syscall.Signal) {
 		ends := sig == syscall.SIGTERM || sig == syscall.SIGKILL
