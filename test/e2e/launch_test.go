@@ -19,7 +19,7 @@ func launchScript(m mpiImage) string {
 batch: {dialect: Slurm}
 script: |
   real=$(type -aP mpirun | grep -vm1 mpigpu)
-  try() { timeout -k 1 60 "${@:2}" >/tmp/out 2>&1; echo "$1: $?" $(sed -n 's/^mpigpu: \([a-z.]*: \)\?//p' /tmp/out); }`
+  try() { local out=/tmp/out.$BASHPID; timeout -k 1 60 "${@:2}" >$out 2>&1; echo "$1: $?" $(sed -n 's/^mpigpu: \([a-z.]*: \)\?//p' $out); }`
 }
 
 // launchers are the ways in which a script starts ranks. MPICH has no hook for an mpirun that is called by its path.
@@ -88,19 +88,29 @@ script: |
 				haveLines("2", "no first line needed", "has the limit", "gone"))
 		})
 
-		It(m.name+": 250 short launches on busy processors", Label("slow"), Serial, func(ctx context.Context) {
-			j := submit(ctx, launchScript(m)+`
-				  for i in $(seq $((2 * $(nproc)))); do (while :; do :; done) & done
-				  for i in $(seq 25); do
-				    for launcher in srun mpirun; do
-				      for program in true true true mpicheck; do try ended $launcher -n 2 $program; done
-				      try failed $launcher -n 2 sh -c 'exit 3' | cut -d ' ' -f 1,2
-				    done
-				  done | sort | uniq -c | xargs`)
-			Eventually(func() v1alpha1.Phase { return j.status(ctx).Phase }, "20m").Should(BeElementOf(v1alpha1.PhaseSucceeded, v1alpha1.PhaseFailed))
-			Expect(j.output(ctx)).To(haveLines("200 ended: 0 50 failed: 3"))
-		})
 	}
+
+	It("every MPI: 1,000 short launches on busy processors all end", Label("slow"), Serial, func(ctx context.Context) {
+		ns := newNamespace(ctx)
+		for _, m := range everyMPI {
+			// Each of the four jobs keeps half of the machine's processors busy, and launches from several loops at once.
+			ns.submit(ctx, m.name, launchScript(m)+`
+				  for i in $(seq $((($(getconf _NPROCESSORS_ONLN) + 1) / 2))); do (while :; do :; done) & done
+				  for loop in 1 2 3 4 5; do
+				    for i in 1 2 3 4 5; do
+				      for launcher in srun mpirun; do
+				        for program in true true true mpicheck; do try ended $launcher -n 2 $program; done
+				        try failed $launcher -n 2 sh -c 'exit 3' | cut -d ' ' -f 1,2
+				      done
+				    done &
+				  done | sort | uniq -c | xargs`)
+		}
+		for _, m := range everyMPI {
+			j := job{ns, m.name}
+			Eventually(func() v1alpha1.Phase { return j.status(ctx).Phase }, "30m").Should(BeElementOf(v1alpha1.PhaseSucceeded, v1alpha1.PhaseFailed))
+			Expect(j.output(ctx)).To(haveLines("200 ended: 0 50 failed: 3"))
+		}
+	})
 
 	// Under cgroup v2, the kernel kills the agent along with any other process of its container.
 	It("a task that is killed for memory is named, although the script goes on", func(ctx context.Context) {
