@@ -123,7 +123,8 @@ func (c *coordinator) assignments(worker *monitor.Client) map[int]assignment {
 			t.Env.Set = slices.DeleteFunc(slices.Clone(t.Env.Set), func(entry string) bool { return strings.HasPrefix(entry, "SLURM_STEP_ID=") })
 		}
 		a := common
-		a.Tasks = append(all[t.Worker].Tasks, assignedTask{Task: t, Rank: rank})
+		a.Tasks = all[t.Worker].Tasks
+		a.Tasks = append(a.Tasks, assignedTask{Task: t, Rank: rank})
 		all[t.Worker] = a
 	}
 	return all
