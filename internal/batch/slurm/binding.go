@@ -3,28 +3,28 @@ package slurm
 import (
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 
 	"mpigpu.dev/mpigpu/internal/batch/request"
+	"mpigpu.dev/mpigpu/internal/shared/slurmsyntax"
 )
 
 // The options of this file are for srun. They are checked here, so that a mistake shows before the job has waited for its nodes.
 
-var (
-	gpuBinding = regexp.MustCompile(`(?i)^(verbose,)?(closest|none|(single|per_task):[1-9][0-9]*|` +
-		`map(_gpu)?:[0-9]+(\*[0-9]+)?(,[0-9]+(\*[0-9]+)?)*|` +
-		`mask(_gpu)?:(0x)?[0-9a-f]+(\*[0-9]+)?(,(0x)?[0-9a-f]+(\*[0-9]+)?)*)$`)
-	hints = regexp.MustCompile(`(?i)^((compute_bound|memory_bound|multithread|nomultithread)(,|$))+$`)
-	// distributionForm has the methods for nodes, sockets and cores, and then whether to pack nodes.
-	distributionForm = regexp.MustCompile(`^(?:(\*|block|cyclic)(?::(\*|block|f?cyclic))?(?::(\*|block|f?cyclic))?)?(?:(?:^|,)(pack|nopack))?$`)
-)
+var hints = regexp.MustCompile(`(?i)^((compute_bound|memory_bound|multithread|nomultithread)(,|$))+$`)
 
-const gpuBindings = "none, closest, single:N, per_task:N, map_gpu:LIST or mask_gpu:LIST"
+// read parses a value as srun will, and words an error as the converter's others are.
+func read[T any](text string, parse func(string) (T, error)) (T, error) {
+	value, err := parse(text)
+	if form, ok := errors.AsType[slurmsyntax.FormError](err); ok {
+		err = request.Malformed(text, string(form))
+	}
+	return value, err
+}
 
 func gpuBind(r *request.Request, s request.Setting) error {
-	if !gpuBinding.MatchString(s.Value) {
-		return request.Malformed(s.Value, gpuBindings)
+	if _, err := read(s.Value, slurmsyntax.ParseGPUBinding); err != nil {
+		return err
 	}
 	repeat(r, s, "SLURM_GPU_BIND", s.Value)
 	return nil
@@ -32,9 +32,10 @@ func gpuBind(r *request.Request, s request.Setting) error {
 
 func tresBind(r *request.Request, s request.Setting) error {
 	for item := range strings.SplitSeq(s.Value, "+") {
-		switch name, binding, _ := strings.Cut(item, ":"); {
-		case !strings.HasPrefix(name, "gres/") || name == "gres/gpu" && !gpuBinding.MatchString(binding):
-			return request.Malformed(item, "gres/gpu: and then "+gpuBindings)
+		name, binding, _ := strings.Cut(item, ":")
+		switch _, err := slurmsyntax.ParseGPUBinding(binding); {
+		case !strings.HasPrefix(name, "gres/") || name == "gres/gpu" && err != nil:
+			return request.Malformed(item, "gres/gpu: and then "+string(slurmsyntax.GPUBindings))
 		case name != "gres/gpu":
 			r.Notef(s, notAGPU, name)
 		}
@@ -52,27 +53,20 @@ func hint(r *request.Request, s request.Setting) error {
 }
 
 func distribution(r *request.Request, s request.Setting) error {
-	text := strings.ToLower(s.Value)
-	r.Plane = request.Given[int64]{}
-	if size, isPlane := strings.CutPrefix(text, "plane="); isPlane {
-		repeat(r, s, "SLURM_DISTRIBUTION", "plane")
-		return request.Parse(r, &r.Plane, s, func(string) (int64, error) { return request.Positive(size) })
-	}
-	match := distributionForm.FindStringSubmatch(text)
+	d, err := read(s.Value, slurmsyntax.ParseDistribution)
 	switch {
-	case strings.HasPrefix(text, "arbitrary"):
+	case err != nil:
+		return err
+	case d.Nodes == "arbitrary":
 		return errors.New("a header cannot place each task by its host; ask for the nodes here, and give the option to srun")
-	case match == nil || text == "":
-		return request.Malformed(s.Value, "block, cyclic or plane=N, or a list such as block:cyclic")
+	case d.Nodes != "plane":
+		r.Plane = request.Given[int64]{}
+	case d.PlaneSize == 0:
+		return request.Malformed(s.Value, "plane=N, where N is how many tasks a node takes at a time")
+	default:
+		r.Plane = request.Given[int64]{Value: int64(d.PlaneSize), By: s}
 	}
-	// sbatch writes out what * stands for. That of the cores is the method of the sockets.
-	methods := slices.DeleteFunc(slices.Clone(match[1:4]), func(method string) bool { return method == "" })
-	for level, method := range methods {
-		if method == "*" {
-			methods[level] = []string{"block", "cyclic", methods[max(level-1, 0)]}[level]
-		}
-	}
-	repeat(r, s, "SLURM_DISTRIBUTION", strings.Trim(strings.Join(methods, ":")+","+match[4], ","))
+	repeat(r, s, "SLURM_DISTRIBUTION", d.String())
 	return nil
 }
 

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"mpigpu.dev/mpigpu/internal/shared/slurmsyntax"
 )
 
 // argument is whether an option takes a value.
@@ -163,28 +165,9 @@ func longName(prefix string) (string, error) {
 	return "", fmt.Errorf("is ambiguous; write out one of --%s", strings.Join(matches, ", --"))
 }
 
-// misspelling returns the option from which an unknown name differs by one slip, if there is one. Any other unknown
-// option may be that of a site's plugin, but to ignore a misspelt one would give the job another shape than was meant.
+// misspelling returns the option that has an effect and of which name is a misspelling, if there is one.
 func misspelling(name string) string {
-	const shortest, longest = 4, 40
-	if len(name) < shortest || len(name) > longest {
-		return ""
-	}
-	// Two words that are one slip apart become equal when each loses at most one letter.
-	shortened := func(word string) []string {
-		forms := []string{word}
-		for i := range len(word) {
-			forms = append(forms, word[:i]+word[i+1:])
-		}
-		return forms
-	}
-	forms := shortened(strings.ReplaceAll(name, "_", "-"))
-	for _, known := range allNames {
-		if options[known].ignored == "" && slices.ContainsFunc(shortened(known), func(form string) bool { return slices.Contains(forms, form) }) {
-			return known
-		}
-	}
-	return ""
+	return slurmsyntax.Misspelling(name, slices.DeleteFunc(slices.Clone(allNames), func(known string) bool { return options[known].ignored != "" }))
 }
 
 func shortName(letter byte) (string, bool) {

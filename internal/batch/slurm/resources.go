@@ -6,14 +6,13 @@ import (
 	"strings"
 
 	"mpigpu.dev/mpigpu/internal/batch/request"
+	"mpigpu.dev/mpigpu/internal/shared/slurmsyntax"
 )
 
 var (
 	// nodeCounts is a number, a range with an optional step, or a list of sizes.
 	nodeCounts = regexp.MustCompile(`^([0-9]+)(?:-([0-9]+)(?::[0-9]+)?|(?:,[0-9]+)+)?$`)
-	// gpuType may be all digits, as in gpu:3090:2. Where no number follows it, only a letter tells it from one.
-	gpuType     = regexp.MustCompile(`^\w[-+\w.]*$`)
-	loneGPUType = regexp.MustCompile(`^[0-9_.]*[A-Za-z][-+\w.]*$`)
+	gpuType    = regexp.MustCompile(`^\w[-+\w.]*$`)
 )
 
 func nodes(text string) (request.Range, error) {
@@ -65,17 +64,12 @@ func setGPUs(r *request.Request, field *request.Given[request.GPUs], s request.S
 // sortResources returns the GPUs of a list of name[:type][:number], each as [type:]number, and all else.
 func sortResources(list string) (gpus, others []string) {
 	for _, item := range request.List(list) {
-		name, rest, detailed := strings.Cut(strings.ReplaceAll(strings.TrimPrefix(item, "gres:"), "=", ":"), ":")
-		switch name = strings.TrimPrefix(strings.ToLower(name), "gres/"); {
-		case name == "none":
-		case name != "gpu":
-			others = append(others, item)
-		case !detailed:
-			gpus = append(gpus, "1")
-		case loneGPUType.MatchString(rest):
-			gpus = append(gpus, rest+":1")
+		switch name, amount := slurmsyntax.SplitResource(item); name {
+		case "none":
+		case "gpu":
+			gpus = append(gpus, amount)
 		default:
-			gpus = append(gpus, rest)
+			others = append(others, item)
 		}
 	}
 	return gpus, others
@@ -104,8 +98,7 @@ func gres(r *request.Request, s request.Setting) error {
 func tresPerTask(r *request.Request, s request.Setting) error {
 	gpus, others := sortResources(s.Value)
 	for _, other := range others {
-		name, number, _ := strings.Cut(strings.ReplaceAll(other, "=", ":"), ":")
-		if !strings.EqualFold(name, "cpu") {
+		if name, number := slurmsyntax.SplitResource(other); name != "cpu" {
 			r.Notef(s, notAGPU, other)
 		} else if err := r.SetAmount(&r.CPUs, s, request.PerTask, func(string) (int64, error) { return request.Positive(number) }); err != nil {
 			return err

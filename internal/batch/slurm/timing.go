@@ -13,9 +13,8 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/batch/request"
+	"mpigpu.dev/mpigpu/internal/shared/slurmsyntax"
 )
-
-var timeLimit = regexp.MustCompile(`^([0-9]+-)?[0-9]+(:[0-9]+){0,2}$`)
 
 func walltime(r *request.Request, s request.Setting) error {
 	// A flag may be written as in a manifest.
@@ -23,24 +22,16 @@ func walltime(r *request.Request, s request.Setting) error {
 		request.Set(r, &r.Walltime, s, exact)
 		return request.CheckWalltime(exact)
 	}
-	return request.Parse(r, &r.Walltime, s, minutes)
+	return request.Parse(r, &r.Walltime, s, timeLimit)
 }
 
-// minutes reads a time limit, which Slurm rounds up to whole minutes.
-func minutes(text string) (time.Duration, error) {
-	if text == "-1" || strings.EqualFold(text, "UNLIMITED") || strings.EqualFold(text, "INFINITE") {
-		return 0, nil
+// timeLimit returns 0 for no limit.
+func timeLimit(text string) (time.Duration, error) {
+	limit, err := read(text, slurmsyntax.ParseTimeLimit)
+	if limit > 0 {
+		err = request.CheckWalltime(limit)
 	}
-	if !timeLimit.MatchString(text) {
-		return 0, request.Malformed(text, "a time of the form M, M:S, H:M:S, D-H, D-H:M or D-H:M:S")
-	}
-	fields := strings.Split(strings.Replace(text, "-", ":", 1), ":")
-	units := []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second}
-	if !strings.Contains(text, "-") {
-		units = units[len(units)-max(len(fields), 2):]
-	}
-	exact, err := request.Duration(fields, units...)
-	return (exact + time.Minute - 1).Truncate(time.Minute), err
+	return limit, err
 }
 
 var (

@@ -8,6 +8,7 @@ import (
 
 	"mpigpu.dev/mpigpu/api/v1alpha1"
 	"mpigpu.dev/mpigpu/internal/batch/request"
+	"mpigpu.dev/mpigpu/internal/shared/slurmsyntax"
 )
 
 var arrayStep = regexp.MustCompile(`^[0-9]+-[0-9]+:([0-9]+)$`)
@@ -107,14 +108,11 @@ func gpuText(gpus request.GPUs) string {
 
 // resourcesOfTask writes --cpus-per-task and --gpus-per-task as a value of --tres-per-task.
 func resourcesOfTask(r *request.Request) string {
-	var items []string
-	if cpus := r.CPUs.Value; cpus.Per == request.PerTask {
-		items = append(items, "cpu="+strconv.FormatInt(cpus.Count, 10))
+	var cpus int64
+	if r.CPUs.Value.Per == request.PerTask {
+		cpus = r.CPUs.Value.Count
 	}
-	if gpus := r.GPUsPerTask.Value; gpus.Count > 0 {
-		items = append(items, strings.TrimSuffix("gres/gpu:"+gpus.Type, ":")+"="+strconv.FormatInt(gpus.Count, 10))
-	}
-	return strings.Join(items, ",")
+	return slurmsyntax.TaskResources(cpus, gpuText(r.GPUsPerTask.Value))
 }
 
 // repeat has the job's variable of this name repeat an option.

@@ -21,17 +21,16 @@ type Distribution struct {
 
 // ParseDistribution reads --distribution.
 func ParseDistribution(text string) (Distribution, error) {
-	const form FormError = "block, cyclic or plane=N, or a list such as block:cyclic,NoPack"
 	match := distributionForm.FindStringSubmatch(strings.ToLower(text))
 	if match == nil || text == "" {
-		return Distribution{}, form
+		return Distribution{}, FormError("block, cyclic or plane=N, or a list such as block:cyclic,NoPack")
 	}
 	orDefault := func(method, usual string) string { return strings.Replace(method, "*", usual, 1) }
 	nodes, _, sized := strings.Cut(match[1], "=")
 	d := Distribution{Nodes: orDefault(nodes, "block"), PlaneSize: count(match[2]), Sockets: orDefault(match[3], "cyclic"), Packing: match[5]}
 	d.Cores = orDefault(match[4], d.Sockets)
 	if sized && d.PlaneSize == 0 {
-		return Distribution{}, form
+		return Distribution{}, FormError("plane=N, where N is at least 1")
 	}
 	return d, nil
 }
