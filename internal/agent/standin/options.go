@@ -50,10 +50,13 @@ type option struct{ name, value string }
 
 func (o option) String() string { return "--" + o.name }
 
-func (o option) number(least int) (int, error) {
-	n, err := strconv.Atoi(o.value)
+func (o option) number(least int) (int, error) { return readNumber(o.String(), o.value, least) }
+
+// readNumber names the option or variable that the text came from in its error.
+func readNumber(source, text string, least int) (int, error) {
+	n, err := strconv.Atoi(text)
 	if err != nil || n < least || n > maxNumber {
-		return 0, fmt.Errorf("%s needs a number from %d to %d, not %.50q", o, least, maxNumber, o.value)
+		return 0, fmt.Errorf("%s needs a number from %d to %d, not %.50q", source, least, maxNumber, text)
 	}
 	return n, nil
 }

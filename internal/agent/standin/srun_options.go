@@ -150,11 +150,8 @@ func (s *settings) number(name string, least int) int {
 
 // numberIn reads a part of an option's value.
 func (s *settings) numberIn(name, text string, least int) int {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < least || n > maxNumber {
-		s.failf("%s needs a number from %d to %d, not %.50q", s.source(name), least, maxNumber, text)
-		return 0
-	}
+	n, err := readNumber(s.source(name), text, least)
+	s.err = cmp.Or(s.err, err)
 	return n
 }
 
