@@ -2,9 +2,11 @@ package agent_test
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -62,6 +64,27 @@ func TestRequeueEndsTheAttemptUnfinished(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// The operator starts the next attempt as soon as the launcher reports that this one has settled.
+func TestNoTaskOutlivesARequeue(t *testing.T) {
+	t.Parallel()
+	plan, lock := slurmPlan(), filepath.Join(t.TempDir(), "lock")
+	plan.Grace = time.Second
+	// The tasks ignore SIGTERM, and hold a shared lock for as long as they live.
+	j := newJob(t, plan, `trap '' TERM
+		srun bash -c 'trap "" TERM; exec 9>>`+lock+`; flock -s 9; echo >&9; exec sleep 600' &
+		until [ "$(cat `+lock+` | wc -l)" = 2 ]; do sleep 0.1; done
+		scontrol requeue 41; wait`).start()
+	if report := j.launcher.end(contract.Requeued, 1); !report.Settled {
+		t.Errorf("the report is %+v", report)
+	}
+	file, err := os.Open(lock)
+	check(t, err)
+	defer file.Close()
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		t.Errorf("a task still holds its lock: %v", err)
 	}
 }
 
