@@ -115,7 +115,9 @@ func findScript(script, folder string) string {
 	// Level by level, so that the nearest wins and a large folder of data hides nothing above it.
 	for folders, seen := []string{folder}, 0; len(folders) > 0 && seen < searchedFiles; folders = folders[1:] {
 		entries, _ := os.ReadDir(folders[0]) // One that cannot be read has nothing.
-		if folders[0] != folder { // Each entry costs a call to the file server, and a folder of data may have millions.
+
+		// Each entry costs a call to the file server, and a folder of data may have millions.
+		if folders[0] != folder {
 			entries = entries[:min(len(entries), searchedFiles-seen)]
 		}
 		for _, entry := range entries {

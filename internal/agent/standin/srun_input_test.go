@@ -67,11 +67,11 @@ func TestAnyLineOfSrunGivesWholeTasks(t *testing.T) {
 	random, placed := rand.New(rand.NewPCG(1, 2)), 0
 	const lines = 3000
 	for range lines {
-		line := headers[random.IntN(len(headers))]
+		line := []string{headers[random.IntN(len(headers))]}
 		for range 1 + random.IntN(4) {
-			line += words[random.IntN(len(words))] + " "
+			line = append(line, words[random.IntN(len(words))])
 		}
-		s, args := twoWorkers(line + "a")
+		s, args := twoWorkers(strings.Join(line, " ") + " a")
 		call, err := parseSrun(args, s)
 		if err != nil {
 			continue

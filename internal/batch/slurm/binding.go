@@ -35,7 +35,7 @@ func tresBind(r *request.Request, s request.Setting) error {
 		name, binding, _ := strings.Cut(item, ":")
 		switch _, err := slurmsyntax.ParseGPUBinding(binding); {
 		case !strings.HasPrefix(name, "gres/") || name == "gres/gpu" && err != nil:
-			return request.Malformed(item, "gres/gpu: and then "+string(slurmsyntax.GPUBindings))
+			return request.Malformed(item, "gres/gpu: and then "+slurmsyntax.GPUBindings)
 		case name != "gres/gpu":
 			r.Notef(s, notAGPU, name)
 		}

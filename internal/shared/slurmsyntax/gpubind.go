@@ -10,7 +10,7 @@ import (
 const maxCount = 1 << 16
 
 // GPUBindings lists the forms of a GPUBinding, for a message.
-const GPUBindings FormError = "none, closest, single:N, per_task:N, map_gpu:LIST or mask_gpu:LIST"
+const GPUBindings = "none, closest, single:N, per_task:N, map_gpu:LIST or mask_gpu:LIST"
 
 // GPUBinding says which of a step's GPUs on a node each task sees. Apart from Verbose, at most one field is set.
 type GPUBinding struct {
@@ -46,7 +46,7 @@ func ParseGPUBinding(text string) (b GPUBinding, err error) {
 			return strconv.ParseUint(strings.TrimPrefix(item, "0x"), 16, 64)
 		})
 	default:
-		err = GPUBindings
+		err = FormError(GPUBindings)
 	}
 	return b, err
 }

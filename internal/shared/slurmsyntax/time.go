@@ -30,7 +30,7 @@ func ParseTimeLimit(text string) (limit time.Duration, err error) {
 	}
 	for i, field := range fields {
 		n, _ := strconv.ParseInt(field, 10, 64) // It returns the largest number for one that is too large.
-		limit += min(time.Duration(n), forever/units[i]) * units[i]
+		limit += time.Duration(min(n, int64(forever/units[i]))) * units[i]
 	}
 	return (limit + time.Minute - 1).Truncate(time.Minute), nil
 }
