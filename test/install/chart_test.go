@@ -112,6 +112,16 @@ var _ = Describe("The chart", func() {
 		expectFields(values.Properties["siteProfile"], reflect.TypeFor[profile.Profile]())
 		expectFields(values.Definitions["traits"], reflect.TypeFor[profile.Traits]())
 		expectFields(values.Definitions["partition"], reflect.TypeFor[profile.Partition]())
+		expectFields(values.Definitions["resources"], reflect.TypeFor[profile.Resources]())
+		expectFields(values.Definitions["network"], reflect.TypeFor[profile.Network]())
+	})
+
+	It("passes on a profile's fabric", func() {
+		all := render(chart, `siteProfile: {partitions: {gpu: {resources: {limits: {rdma/ib: 1}}, capabilities: [IPC_LOCK],
+  network: {interface: ib0}, worker: {pod: {metadata: {annotations: {a: b}}}}}}}`)
+		site, err := profile.Read(strings.NewReader(typed[corev1.ConfigMap](all, "ConfigMap/"+profile.ConfigMapName).Data[profile.ConfigMapKey]))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(site.Partitions["gpu"]).To(And(HaveField("Network.Interface", "ib0"), HaveField("Resources.Limits", HaveLen(1)), HaveField("Worker.Pod", Not(BeNil()))))
 	})
 
 	It("passes on the values of docs/install.md", func() {
