@@ -79,3 +79,14 @@ func TestAMisplacedLaunchFailsAndIsReportedOnce(t *testing.T) {
 		t.Errorf("the log:\n%s", log)
 	}
 }
+
+func TestATaskThatReadsNoInputHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	newBatchJob(t, contract.Slurm, `
+		head -c 40M /dev/zero | srun bash -c 'case $SLURM_PROCID in
+			0) wc -c; touch '$PWD/counted' ;;
+			1) for_file '$PWD/counted' ;;
+			2) for_file '$PWD/counted'; wc -c ;;
+			esac'; echo "ended with $?"`,
+	).start().wantLines("41943040", "mpigpu: srun: task 2 on worker-1 was killed by SIGKILL", "ended with 137")
+}

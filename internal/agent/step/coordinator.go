@@ -133,7 +133,8 @@ func (c *coordinator) assignments(worker *monitor.Client) map[int]assignment {
 // follow returns when every node runner has ended.
 func (c *coordinator) follow(ctx context.Context, events <-chan event, signals <-chan os.Signal, startInput func()) {
 	var cutAt time.Time
-	cut := time.NewTimer(math.MaxInt64)
+	cut, startOverdue := time.NewTimer(math.MaxInt64), time.NewTimer(math.MaxInt64)
+	skipIdle := sync.OnceFunc(func() { time.AfterFunc(idleReaderTimeout, func() { broadcast(c.links, order{SkipIdle: true}) }) })
 	for stopped, mpiEnded := ctx.Done(), c.mpiexec.done; ; {
 		select {
 		case e, open := <-events:
@@ -141,8 +142,14 @@ func (c *coordinator) follow(ctx context.Context, events <-chan event, signals <
 				return
 			}
 			c.note(e)
-			if c.outcome.allStarted() {
+			switch {
+			case e.Kind == readBacklog:
+				skipIdle()
+			case c.outcome.allStarted():
+				startOverdue.Stop()
 				startInput()
+			case e.Kind == started:
+				startOverdue.Reset(runnerTimeout)
 			}
 			if c.outcome.running() == 0 {
 				c.stop()
@@ -154,6 +161,10 @@ func (c *coordinator) follow(ctx context.Context, events <-chan event, signals <
 			if limit := c.spec.AfterFirstExit; limit > 0 && c.outcome.firstFailure() == nil {
 				log.Printf("ending the other tasks, as the first ended %s ago; --wait sets that limit", limit)
 			}
+			c.stop()
+		case <-startOverdue.C:
+			// Hydra takes no notice of a placeholder that is killed before it has reached its node runner.
+			log.Printf("only %d of the %d ranks have started, and no other for %s", c.outcome.started, c.outcome.size, runnerTimeout)
 			c.stop()
 		case <-stopped:
 			stopped = nil

@@ -73,6 +73,8 @@ type order struct {
 	// Stop ends the step, as the loss of the connection does. NoneToCome adds that no placeholder is still to come.
 	Stop, NoneToCome bool
 	Signal           syscall.Signal
+	// SkipIdle comes at most once, and stops the waiting for tasks that read no input.
+	SkipIdle bool
 	// Input is answered by inputTaken. If it is empty, the input has ended.
 	Input []byte
 }
@@ -83,6 +85,8 @@ const (
 	// ready says that the node runner has its assignment.
 	ready eventKind = iota
 	inputTaken
+	// readBacklog says that a task has read as much input as another may leave unread.
+	readBacklog
 	wroteOutput
 	wroteError
 	// started comes once for each task that gets as far, joined when it calls MPI_Init, and ended last.

@@ -36,6 +36,9 @@ type runner struct {
 	events    *gob.Encoder
 	log       *workerLog
 
+	// skipIdle is as in an input.
+	skipIdle chan struct{}
+
 	// mu guards tasks and closed, and is held while a task starts.
 	mu    sync.Mutex
 	tasks []*task
@@ -50,7 +53,7 @@ type runner struct {
 // RunNode is the node runner. It serves a coordinator on the standard streams, until the step is over.
 func RunNode(ctx context.Context, dir contract.Dir) error {
 	signal.Notify(make(chan os.Signal, 1), append(passedOn, syscall.SIGPIPE)...) // Ignoring them would be inherited.
-	r, orders := &runner{events: gob.NewEncoder(os.Stdout)}, gob.NewDecoder(os.Stdin)
+	r, orders := &runner{skipIdle: make(chan struct{}), events: gob.NewEncoder(os.Stdout)}, gob.NewDecoder(os.Stdin)
 	if err := orders.Decode(&r.assignment); err != nil {
 		return fmt.Errorf("reading the step: %w", err)
 	}
@@ -150,10 +153,10 @@ func (r *runner) acceptPlaceholders(ctx context.Context, listener *net.UnixListe
 func (r *runner) start(ctx context.Context, t *task) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.adopted() || readsInput(r.Input, t.place.Rank) {
-		t.input = make(chan []byte, inputBacklog)
-	}
 	t.over, t.markOver = context.WithCancel(context.WithoutCancel(ctx))
+	if r.adopted() || readsInput(r.Input, t.place.Rank) {
+		t.input = r.newInput(t)
+	}
 	r.tasks = append(r.tasks, t)
 	r.send(event{Kind: started, Rank: t.place.Rank, Size: t.place.Size})
 	t.end = taskEnd{Rank: t.place.Rank, Worker: r.job.Worker.Index}
@@ -173,6 +176,17 @@ func (r *runner) start(ctx context.Context, t *task) {
 	<-begun.Done()
 }
 
+func (r *runner) newInput(t *task) *input {
+	return &input{
+		chunks: make(chan []byte, inputBacklog), over: t.over.Done(), skipIdle: r.skipIdle,
+		readBacklog: func() { r.send(event{Kind: readBacklog}) },
+		missed: func() {
+			log.Printf("task %d is killed, since it began to read its input too long after the others; let it read a file instead", t.place.Rank)
+			r.processes.SignalOne(int(t.pid.Load()), syscall.SIGKILL)
+		},
+	}
+}
+
 // close lets no more tasks start, and returns those that have.
 func (r *runner) close() []*task {
 	r.mu.Lock()
@@ -188,6 +202,8 @@ func (r *runner) followOrders(orders *gob.Decoder) order {
 		switch err := orders.Decode(&o); {
 		case err != nil || o.Stop:
 			return o
+		case o.SkipIdle:
+			close(r.skipIdle)
 		case o.Signal != 0:
 			if endsStep(o.Signal) {
 				r.cancelled.Store(true)
@@ -207,7 +223,7 @@ func (r *runner) distribute(chunk []byte) {
 	r.mu.Unlock()
 	for _, t := range tasks {
 		if t.input != nil {
-			t.offer(chunk)
+			t.input.offer(chunk)
 		}
 	}
 	r.send(event{Kind: inputTaken})

@@ -21,9 +21,6 @@ import (
 	"mpigpu.dev/mpigpu/internal/mpi"
 )
 
-// inputBacklog is how many chunks a task may leave unread before it holds up the input of the others.
-const inputBacklog = 1024
-
 // task is one process of a step, as its node runner sees it.
 type task struct {
 	place     mpi.Place
@@ -34,10 +31,9 @@ type task struct {
 	placeholder *placeholder
 	family      mpi.Family
 
-	// input has the chunks that it is yet to read, and then nil. A task that gets no input has none.
-	input  chan []byte
-	unread []byte
-	pid    atomic.Int64
+	// input is nil for a task that gets none.
+	input *input
+	pid   atomic.Int64
 	// ender is whoever first decided that the task ends.
 	ender atomic.Pointer[ender]
 	// over is done when its process has exited. The field end is complete only later, once its output is delivered.
@@ -49,26 +45,6 @@ type task struct {
 }
 
 func (t *task) endedBy(who ender) { t.ender.CompareAndSwap(nil, &who) }
-
-func (t *task) offer(chunk []byte) {
-	select {
-	case t.input <- chunk:
-	case <-t.over.Done():
-	}
-}
-
-// Read is the task's standard input.
-func (t *task) Read(p []byte) (int, error) {
-	if len(t.unread) == 0 && t.input != nil {
-		t.unread = <-t.input
-	}
-	if len(t.unread) == 0 {
-		return 0, io.EOF
-	}
-	n := copy(p, t.unread)
-	t.unread = t.unread[n:]
-	return n, nil
-}
 
 // eventWriter sends a task's output or errors to the coordinator.
 type eventWriter struct {
@@ -104,7 +80,10 @@ func (r *runner) reportEnd(t *task) {
 // execute runs the task's program, and fills in its end. It calls begun once the task has a process.
 func (r *runner) execute(ctx context.Context, t *task, begun func()) {
 	bound := r.machine.ForProgram(t.argv).Bind(t.request, r.environment(t))
-	command := process.Command{Env: bound.Env, CPUs: bound.CPUs, Dir: t.folder, Stdin: t, DiesWithParent: true}
+	command := process.Command{Env: bound.Env, CPUs: bound.CPUs, Dir: t.folder, DiesWithParent: true}
+	if t.input != nil {
+		command.Stdin = t.input
+	}
 	defer r.connectOutput(t, &command)()
 	for _, note := range slices.Concat(bound.Notes, r.gpuNote(t, bound.Env)) {
 		fmt.Fprintf(command.Stderr, "mpigpu: %s\n", note)
@@ -217,7 +196,7 @@ func (r *runner) gpuNote(t *task, env []string) []string {
 // followPlaceholder does to a task what MPI does to its placeholder.
 func (r *runner) followPlaceholder(t *task) {
 	if r.adopted() { // That mpirun passes the input on itself.
-		go readChunks(t.placeholder.files[0], t.offer)
+		go readChunks(t.placeholder.files[0], t.input.offer)
 	}
 	go t.placeholder.followSignals(func(sig syscall.Signal) {
 		ends := sig == syscall.SIGTERM || sig == syscall.SIGKILL
