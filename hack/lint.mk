@@ -30,6 +30,7 @@ verify: ## Check that the generated files and go.mod are up to date
 
 # golangci-lint knows a package by its content, but keeps its findings with their paths. In a cache
 # that checkouts shared, one would get another's, and apply no exclusion to them.
+# The scripts in testdata are samples of what users write, faults included.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/.lint-cache
 lint: $(LINT)/.installed $(ACTIONLINT)/.installed ## Run go vet, golangci-lint, shellcheck and actionlint
 	go vet -tags e2e,podgroups ./...
@@ -37,5 +38,5 @@ lint: $(LINT)/.installed $(ACTIONLINT)/.installed ## Run go vet, golangci-lint, 
 	$(LINT)/bin/golangci-lint run
 	for module in hack $(DEPENDENT_MODULES); do (cd $$module && $(LINT)/bin/golangci-lint run) || exit; done
 	hack/scripts/check-import-rules.sh $(LINT)/bin/golangci-lint
-	$(LINT)/bin/shellcheck .ci/run $$(find hack cuda-kernels images internal test -name '*.sh')
+	$(LINT)/bin/shellcheck .ci/run $$(find hack cuda-kernels images internal test -name '*.sh' ! -path '*/testdata/*')
 	$(ACTIONLINT)/bin/actionlint -shellcheck $(LINT)/bin/shellcheck -pyflakes= .github/workflows/*.yaml

@@ -81,6 +81,11 @@ func (a *app) printNotes(result batch.Result) {
 
 // collect ends a command that waited for a job: it brings back the files, and says how the job ended.
 func (a *app) collect(ctx context.Context, c *jobclient.Client, t jobclient.Target, folder string) error {
+	if t.Job != nil && t.ExitCode() == 0 { // A success is otherwise silent, even about a rank that was killed.
+		for _, warning := range t.Job.Status.Warnings {
+			a.progress.Note("warning: " + warning)
+		}
+	}
 	if state := t.State(); !t.FailedOnFiles() && (state.Workspace == nil || !t.HasRun()) {
 		return outcome(t)
 	}

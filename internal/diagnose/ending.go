@@ -65,7 +65,7 @@ func reportedEnding(p *plan.Plan, e Evidence) (finding Finding, reported bool) {
 	finding.StartTime, finding.EndTime, finding.LogTail = report.StartTime, report.Time, report.LogTail
 	if report.Alone {
 		finding.Warnings = append(finding.Warnings, fmt.Sprintf(
-			"The script started nothing on any worker but %s, so %s stood idle. Start programs with a bare mpirun, or lower nodes.",
+			"The script started nothing on any worker but %s, so %s stood idle. Start programs with a bare mpirun, or with srun in a Slurm script, or lower nodes.",
 			contract.Hostname(0), prose.Count(len(p.Workers)-1, "worker")))
 	}
 	if end := report.OutOfMemory; end != nil {

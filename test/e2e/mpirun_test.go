@@ -89,7 +89,7 @@ script: for launcher in srun mpirun; do $launcher -n 1 mpicheck --spawn 3 | grep
 				  printf '#!/bin/bash\necho "$(hostname) <$CUDA_VISIBLE_DEVICES>"; exec -a /tmp/wrapper mpicheck "$@"\n' >/tmp/wrapper; chmod +x /tmp/wrapper
 				script: |
 				  mpirun -np 1 /tmp/wrapper --spawn 2 | grep -E '^(worker|sum)' | sort | xargs echo mpirun
-				  srun -n 1 mpicheck --spawn 2 | grep -E '^(rank 2|sum)' | sort | xargs echo srun`).output(ctx)).To(haveLines(
+				  cd /usr/local; srun -n 1 bin/mpicheck --spawn 2 | grep -E '^(rank 2|sum)' | sort | xargs echo srun`).output(ctx)).To(haveLines(
 				"mpirun sum over 3 ranks is 6 worker-0 <7> worker-0 <7> worker-1 <>", "srun rank 2 of 3 on worker-1 sum over 3 ranks is 6"))
 		})
 	}

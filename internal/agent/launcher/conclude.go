@@ -77,11 +77,15 @@ func explain(plan contract.Plan, cause contract.Report, replies []reply, output 
 // well be failing because of it, unless it has gone on to other steps.
 func afterStep(script contract.Report, code int, step control.StepFailure) contract.Report {
 	rank := step.Report
-	passedOn := code == step.Code && (code != 0 || rank.Symptom == contract.Aborted && !step.Superseded)
+	// After other steps, a code of 0 or 1 says nothing: most commands exit with one of them.
+	passedOn := code == step.Code && (code > 1 || !step.Superseded && (code == 1 || rank.Symptom == contract.Aborted))
 	if rank.RankEnd() == nil || !passedOn && (code == 0 || step.Superseded) {
 		return script
 	}
 	script.FailedRank, script.Rank, script.Worker = rank.RankEnd(), rank.Rank, rank.Worker
+	if script.Symptom == contract.Aborted {
+		script.Symptom, script.Detail = "", "" // The step knows better than the output, which may have an earlier step's abort.
+	}
 	if passedOn {
 		script.LogTail = rank.LogTail
 		if rank.Symptom != "" {

@@ -77,6 +77,7 @@ func TestAScriptNamesTheRankThatFailedBeforeIt(t *testing.T) {
 		"even after another step":           {script: 7, step: 7, symptom: contract.GPUMemory, passed: true, want: true, wantSymptom: true},
 		"it exits with a code of its own":   {script: 1, step: 7, symptom: contract.GPUMemory, want: true},
 		"after another step, it is its own": {script: 1, step: 7, passed: true},
+		"even if both codes are 1":          {script: 1, step: 1, passed: true},
 		"it gets over the failure":          {script: 0, step: 7, symptom: contract.Aborted},
 		"an abort with 0 is a failure":      {script: 0, step: 0, symptom: contract.Aborted, want: true, wantSymptom: true},
 	} {
@@ -88,6 +89,14 @@ func TestAScriptNamesTheRankThatFailedBeforeIt(t *testing.T) {
 				t.Errorf("report = %s", got.Encode())
 			}
 		})
+	}
+}
+
+func TestAnEarlierAbortInTheOutputIsNotTheFailedRanks(t *testing.T) {
+	const stack = "[w:1] [1] func:/lib/libmpi.so.40(ompi_mpi_abort+0x130) [0x7f]\n[w:1] [2] func:solver(+0x164c) [0x55]\n"
+	step := failedStep(control.StepFailure{Code: 139, Report: rankFailure(139, "")})
+	if got := conclude(contract.Plan{Ranks: []int{4}}, exited(139), []reply{step}, lastWords{all: stack}); got.Symptom != "" || got.FailedRank == nil {
+		t.Errorf("report = %s", got.Encode())
 	}
 }
 

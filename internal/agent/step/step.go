@@ -102,12 +102,26 @@ func Run(ctx context.Context, job Job, spec Spec) (code int, err error) {
 	}
 	c.Guarded = len(spec.Tasks) > 1 && spec.World <= WorldAlways && !job.Plan.NoMPI
 	if launcher.Path != "" {
-		if err := c.prepareMPIExec(launcher.Path, launcher, probe.Spawns(program)); err != nil {
+		spawns := probe.Spawns(program)
+		if err := c.prepareMPIExec(launcher.Path, launcher, spawns); err != nil {
 			return 0, err
 		}
-		c.mpiexec.cmd.Dir = "/" // The caller's may not exist on other workers.
+		// Spawned processes start in mpiexec's directory. But Hydra fails on a worker that lacks it.
+		_, missing := os.Stat(spec.Folder)
+		if c.mpiexec.cmd.Dir = "/"; missing == nil && (spawns || isOnAllWorkers(job.Plan, spec.Folder)) {
+			c.mpiexec.cmd.Dir = spec.Folder
+		}
 	}
 	return c.run(ctx)
+}
+
+// isOnAllWorkers reports whether a folder of this worker's is known to be on the others too.
+func isOnAllWorkers(plan contract.Plan, folder string) bool {
+	if plan.Workspace == nil {
+		return plan.Workers() == 1
+	}
+	_, shared := plan.Workspace.Locate(folder)
+	return shared || plan.Workers() == 1
 }
 
 // newName returns a name that no other step of the job has. It is short, as it is part of a socket's path.
