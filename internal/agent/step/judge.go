@@ -81,8 +81,9 @@ func (e taskEnd) report(mpiexec int) contract.Report {
 
 // evidence is all that is known of a task that has run, besides its end.
 type evidence struct {
-	// abortCode is the code that it asked Hydra to abort with.
+	// abortCode is the code that it asked Hydra to abort with, at abortTime.
 	abortCode *int
+	abortTime time.Time
 	// oomKills counts the processes of the container that the kernel killed for want of memory while it ran.
 	oomKills int
 	// output has the last bytes of both its streams, and stderr those of its errors alone.
@@ -144,7 +145,8 @@ func findAbort(end taskEnd, e evidence) taskEnd {
 	}
 	switch {
 	case e.abortCode != nil:
-		end.Exit = contract.Exit{Code: *e.abortCode}
+		// Its peers can crash for want of it before its own end is noticed.
+		end.Exit, end.Time = contract.Exit{Code: *e.abortCode}, e.abortTime
 	case !traced:
 		return end
 	case end.By == byItself && abort.Code != nil && *abort.Code != end.Exit.Code:

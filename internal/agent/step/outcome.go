@@ -104,25 +104,25 @@ func (o *outcome) conclude(purpose purpose, mpiexec int) (code int, cause *contr
 		cause = new(first.report(mpiexec))
 		code = cause.ExitCode()
 	}
-	cutByStep := slices.ContainsFunc(o.ends, func(e taskEnd) bool { return e.By == byStep })
-	// mpirun's code misleads if the step has ended the ranks, if it hung and was killed, or if it claims success without them.
-	misleads := cutByStep || mpiexec == killedCode || mpiexec == 0 && !o.ranThrough()
+	aborted := cause != nil && cause.Symptom == contract.Aborted
 	switch {
-	case purpose == forMPIRun && (cause == nil || !misleads):
-		// Scripts know the codes of their mpirun, which may have been told to overlook a failure.
-		if code = mpiexec; code == 0 && cause != nil && cause.Symptom != contract.Aborted && cause.Symptom != contract.OOMKill {
+	case purpose == forMPIRun && cause == nil:
+		code = mpiexec
+	case purpose == forMPIRun && mpiexec == 0 && o.ranThrough() && !aborted:
+		// It was told to overlook the failure.
+		if code = 0; cause.Symptom != contract.OOMKill {
 			cause = nil
 		}
-	case purpose == forTasks && o.ranThrough():
+	case purpose == forTasks && o.ranThrough() && !aborted:
 		for _, e := range o.ends {
 			code = max(code, e.Exit.Code) // as in Slurm
 		}
-	case cause != nil: // The code is that of the rank.
+	case cause != nil: // The code is that of the rank. Hydra's own may be a signal's number, 141 or 255 by chance.
 	case o.succeeded():
 		code = mpiexec // A process that the ranks spawned may have failed.
 	case o.signal != 0:
 		code = 128 + int(o.signal)
-	case cutByStep && o.afterFirstExit > 0:
+	case o.afterFirstExit > 0 && slices.ContainsFunc(o.ends, func(e taskEnd) bool { return e.By == byStep }):
 		code = killedCode // as in Slurm
 	default:
 		code = cmp.Or(mpiexec, 1)

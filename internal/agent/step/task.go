@@ -90,7 +90,11 @@ func (r *runner) execute(ctx context.Context, t *task, begun func()) {
 	}
 
 	oomKills := probe.OOMKills()
-	calls, err := tapMPI(t.placeholder, &command, func() { r.send(event{Kind: joined}) }, func() { r.signal(t, syscall.SIGKILL) })
+	var abortTime time.Time
+	calls, err := tapMPI(t.placeholder, &command, func() { r.send(event{Kind: joined}) }, func() {
+		abortTime = time.Now()
+		r.signal(t, syscall.SIGKILL)
+	})
 	command.Started = func(pid int) {
 		t.pid.Store(int64(pid))
 		calls.started()
@@ -117,7 +121,8 @@ func (r *runner) execute(ctx context.Context, t *task, begun func()) {
 		}
 		t.end.Exit, err = r.processes.Run(ctx, command)
 	}
-	e := evidence{abortCode: calls.finish(&t.end), output: t.output.String(), stderr: t.stderr.String(), lastOutput: t.output.LastWrite()}
+	abortCode := calls.finish(&t.end)
+	e := evidence{abortCode: abortCode, abortTime: abortTime, output: t.output.String(), stderr: t.stderr.String(), lastOutput: t.output.LastWrite()}
 	if err != nil {
 		fmt.Fprintf(command.Stderr, "mpigpu: %s: %v\n", r.job.Plan.Host(r.job.Worker.Index), err)
 		t.end = cannotRun(t.end, err)
