@@ -41,6 +41,9 @@ type Batch struct {
 	NoRequeue bool `json:"noRequeue,omitempty"`
 }
 
+// IsSlurmOrPBS reports whether the job was written for one of those two. A nil Batch was not.
+func (b *Batch) IsSlurmOrPBS() bool { return b != nil && (b.Dialect == Slurm || b.Dialect == PBS) }
+
 // Task is a job's place in its array.
 type Task struct {
 	ArrayID int64 `json:"arrayID"`

@@ -53,6 +53,12 @@ func Descendants() []*Node {
 	return roots
 }
 
+// NameOf returns the kernel's name for a process, as in a Node, or nothing if the process has gone.
+func NameOf(pid int) string {
+	name, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/comm")
+	return strings.TrimSpace(string(name))
+}
+
 // AllThreadsLocked reports whether every thread of a process waits for a lock or a condition, and
 // so none for I/O. It is false where the kernel does not say.
 func AllThreadsLocked(pid int) bool {

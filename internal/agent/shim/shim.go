@@ -17,6 +17,7 @@ import (
 	"mpigpu.dev/mpigpu/internal/agent/caller"
 	"mpigpu.dev/mpigpu/internal/agent/jobfiles"
 	"mpigpu.dev/mpigpu/internal/agent/probe"
+	"mpigpu.dev/mpigpu/internal/agent/process"
 	"mpigpu.dev/mpigpu/internal/agent/ssh"
 	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/mpi"
@@ -86,10 +87,7 @@ func ownSSH(dir contract.Dir, host string) (path string, found bool) {
 }
 
 // CalledByMPI reports whether this process's parent is an mpirun or one of its daemons.
-func CalledByMPI() bool {
-	parent, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", os.Getppid())) // A parent that has gone is none.
-	return mpi.IsRuntime(strings.TrimSpace(string(parent)))
-}
+func CalledByMPI() bool { return mpi.IsRuntime(process.NameOf(os.Getppid())) }
 
 // start gives an MPI daemon of a batch job the script's variables and limits, as Slurm and PBS do. Its
 // ranks inherit them, however mpirun was called. In any job, the daemon loses those of the agent's

@@ -2,15 +2,13 @@ package step
 
 import (
 	"context"
-	"fmt"
 	"net/netip"
-	"os"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"mpigpu.dev/mpigpu/internal/agent/control"
+	"mpigpu.dev/mpigpu/internal/agent/process"
 	"mpigpu.dev/mpigpu/internal/agent/ssh"
 	"mpigpu.dev/mpigpu/internal/mpi"
 )
@@ -38,8 +36,7 @@ func (c *coordinator) watchForStall(ctx context.Context) <-chan struct{} {
 }
 
 func (c *coordinator) hasNothingToDo(ctx context.Context) bool {
-	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", c.mpiexec.cmd.Process.Pid)) // It may just have ended.
-	if !mpi.IsRuntime(strings.TrimSpace(string(name))) {
+	if !mpi.IsRuntime(process.NameOf(c.mpiexec.cmd.Process.Pid)) {
 		return false // A site's script around mpiexec may have work of its own.
 	}
 	for _, fd := range []int{1, 2} {

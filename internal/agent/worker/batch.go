@@ -37,7 +37,7 @@ func (w *worker) batchEnvironment(env []string) ([]string, error) {
 // withJobTemp gives a batch script an empty TMPDIR, unless the container sets its own. Scripts empty that
 // folder or copy all of it, and /tmp itself may have the workspace mounted in it.
 func withJobTemp(env []string, batch *contract.Batch) ([]string, error) {
-	if _, set := os.LookupEnv("TMPDIR"); set || batch == nil || batch.Dialect != contract.Slurm && batch.Dialect != contract.PBS {
+	if _, set := os.LookupEnv("TMPDIR"); set || !batch.IsSlurmOrPBS() {
 		return env, nil
 	}
 	folder := path.Join(cmp.Or(environ.Get(env, "TMPDIR"), "/tmp"), fmt.Sprint("job-", batch.JobID))

@@ -5,15 +5,14 @@ import (
 	"strings"
 
 	"mpigpu.dev/mpigpu/internal/agent/wrapper"
-	"mpigpu.dev/mpigpu/internal/contract"
 	"mpigpu.dev/mpigpu/internal/mpi"
 )
 
 // scriptInterpreter returns the words that come before the path of the job's script. Most clusters run Red Hat
 // or SUSE, where sh is bash, so their scripts use bash's features under #!/bin/sh without knowing it.
 func scriptInterpreter(job mpi.Job, img image) []string {
-	words, batch := interpreter(img), job.Plan.Batch
-	if batch == nil || batch.Dialect != contract.Slurm && batch.Dialect != contract.PBS {
+	words := interpreter(img)
+	if !job.Plan.Batch.IsSlurmOrPBS() {
 		return words
 	}
 	if options, isSh := optionsOfSh(words); isSh && bestShell(img) != shell {
